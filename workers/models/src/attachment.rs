@@ -1,0 +1,101 @@
+//! Files as parts of a user message.
+//!
+//! Invariant: a file reaches the model whole, or an error names it.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use encoding_rs::Encoding;
+
+use crate::ModelError;
+
+const MAX_FILE_BYTES: usize = 20 << 20;
+const MAX_PDF_PAGES: usize = 500;
+const PDF: &str = "application/pdf";
+
+#[derive(Clone, Debug)]
+pub struct Attachment {
+    pub name: String,
+    pub bytes: Bytes,
+}
+
+#[derive(Clone)]
+pub(crate) enum Part {
+    Text(String),
+    Image(Media),
+    Pdf(Media),
+}
+
+#[derive(Clone)]
+pub(crate) struct Media {
+    pub name: String,
+    pub media_type: &'static str,
+    bytes: Bytes,
+}
+
+impl Media {
+    pub(crate) fn base64(&self) -> String {
+        BASE64_STANDARD.encode(&self.bytes)
+    }
+
+    pub(crate) fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64())
+    }
+}
+
+impl Attachment {
+    /// Whether this is an image, a PDF or text. The caller has to convert anything else.
+    pub fn is_readable(&self) -> bool {
+        self.media_type().is_some() || self.text().is_some()
+    }
+
+    pub(crate) fn parts(&self, takes_pdfs: bool) -> Result<Vec<Part>, ModelError> {
+        let name = &self.name;
+        let refuse = |why: &str| ModelError::Rejected(format!("the file {name:?} cannot be given to the model: {why}"));
+        if self.bytes.len() > MAX_FILE_BYTES {
+            return Err(refuse("it is larger than 20 MiB; send a smaller file"));
+        }
+        let label = format!("Attached file {name:?}:");
+        let media = |media_type| Media { name: name.clone(), media_type, bytes: self.bytes.clone() };
+        let text = match self.media_type() {
+            Some(PDF) if takes_pdfs => return Ok(vec![Part::Text(label), Part::Pdf(media(PDF))]),
+            Some(PDF) => pdf_text(&self.bytes).map_err(|why| refuse(&why))?,
+            Some(image) => return Ok(vec![Part::Text(label), Part::Image(media(image))]),
+            None => self.text().ok_or_else(|| refuse("send it as text, PDF, PNG, JPEG, GIF or WebP"))?,
+        };
+        Ok(vec![Part::Text(format!("{label}\n{text}"))])
+    }
+
+    /// Goes by content: senders misname files, and providers refuse a wrong type.
+    fn media_type(&self) -> Option<&'static str> {
+        match &self.bytes[..] {
+            [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+            [0xFF, 0xD8, 0xFF, ..] => Some("image/jpeg"),
+            [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+            bytes => bytes.trim_ascii_start().starts_with(b"%PDF-").then_some(PDF),
+        }
+    }
+
+    fn text(&self) -> Option<String> {
+        let mut detector = chardetng::EncodingDetector::new(chardetng::Iso2022JpDetection::Deny);
+        detector.feed(&self.bytes, true);
+        let encoding: &Encoding = detector.guess(None, chardetng::Utf8Detection::Allow);
+        let (text, ..) = encoding.decode(&self.bytes);
+        (!text.contains('\0')).then(|| text.into_owned())
+    }
+}
+
+fn pdf_text(bytes: &[u8]) -> Result<String, String> {
+    let unreadable = |error| format!("its text cannot be read ({error}); send an undamaged PDF without a password");
+    let options = lopdf::LoadOptions { max_decompressed_size: Some(MAX_FILE_BYTES), ..Default::default() };
+    let document = lopdf::Document::load_mem_with_options(bytes, options).map_err(unreadable)?;
+    let pages: Vec<u32> = document.get_pages().into_keys().collect();
+    if pages.len() > MAX_PDF_PAGES {
+        return Err(format!("it has more than {MAX_PDF_PAGES} pages; split it"));
+    }
+    let text = document.extract_text_with_limit(&pages, MAX_FILE_BYTES).map_err(unreadable)?;
+    if text.trim().is_empty() {
+        return Err("it is a scan without text; use a model with `takes_pdfs = true`, or send images".into());
+    }
+    Ok(text)
+}
