@@ -1,0 +1,110 @@
+//! The words of all entries, the entries that hold each, and the words that resemble a given one.
+//!
+//! Invariant: a word is here exactly as long as some entry holds it.
+
+use foldhash::HashMap;
+use smol_str::SmolStr;
+
+use super::entry::hash;
+use super::likeness::{Covered, likeness};
+use super::list::List;
+use super::slots::Slots;
+use super::text::{Text, Word};
+
+/// So many of the words that share most trigrams with a searched word are compared with it.
+const COMPARED: usize = 48;
+
+struct Known {
+    word: SmolStr,
+    entries: List<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Vocabulary {
+    words: Slots<Known>,
+    by_hash: HashMap<u64, u32>,
+    by_trigram: HashMap<[u8; 3], List<u32>>,
+}
+
+impl Vocabulary {
+    pub(super) fn add(&mut self, word: &str, entry: u32) {
+        let hash = hash(word);
+        let slot = *self.by_hash.entry(hash).or_insert_with(|| {
+            let slot = self.words.insert(Known { word: word.into(), entries: List::default() }, word.len(), hash);
+            trigrams(word).for_each(|trigram| self.by_trigram.entry(trigram).or_default().insert(slot));
+            slot
+        });
+        if let Some(known) = self.words.get_mut(slot) {
+            known.entries.insert(entry);
+        }
+    }
+
+    pub(super) fn remove(&mut self, word: &str, entry: u32) {
+        let Some(&slot) = self.by_hash.get(&hash(word)) else { return };
+        let Some(known) = self.words.get_mut(slot) else { return };
+        known.entries.remove(entry);
+        if known.entries.as_slice().is_empty() {
+            self.words.remove(slot);
+            self.by_hash.remove(&hash(word));
+            trigrams(word).for_each(|trigram| self.by_trigram.entry(trigram).or_default().remove(slot));
+        }
+    }
+
+    pub(super) fn entries(&self, word: &str) -> &[u32] {
+        self.by_hash
+            .get(&hash(word))
+            .and_then(|&slot| self.words.get(slot))
+            .map_or(&[], |known| known.entries.as_slice())
+    }
+
+    /// The entries of `word` and of each word like it, with the likeness, best first.
+    pub(super) fn resembling(&self, word: &str) -> Vec<(f32, &[u32])> {
+        let sharing = self.words.vote(COMPARED, |tally| {
+            for list in trigrams(word).filter_map(|trigram| self.by_trigram.get(&trigram)) {
+                tally.next_voter();
+                tally.give(1, list.as_slice());
+            }
+        });
+        let text = Text::new(word);
+        let mut searched = Covered::new(&text);
+        let mut found = vec![(1.0, self.entries(word))];
+        for known in sharing.into_iter().filter(|known| *known.word != *word) {
+            searched.clear();
+            searched.compare(&mut Covered::new(&Text::new(&known.word)), 1.0);
+            found.push((searched.credits().sum(), known.entries.as_slice()));
+        }
+        // Swapped letters can leave a short word without a single trigram of its own.
+        found.extend(
+            swaps(word).map(|swapped| (likeness(Word::new(word), Word::new(&swapped)), self.entries(&swapped))),
+        );
+        found.retain(|(likeness, entries)| *likeness >= 0.2 && !entries.is_empty());
+        found.sort_by(|a, b| b.0.total_cmp(&a.0));
+        found
+    }
+}
+
+fn trigrams(word: &str) -> impl Iterator<Item = [u8; 3]> {
+    let letter = |at: usize| word.as_bytes().get(at).copied().unwrap_or(b' ');
+    (0..word.len()).map(move |at| [letter(at.wrapping_sub(1)), letter(at), letter(at + 1)])
+}
+
+fn swaps(word: &str) -> impl Iterator<Item = String> {
+    (1..word.len()).map(|at| [&word[..at - 1], &word[at..=at], &word[at - 1..at], &word[at + 1..]].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_that_come_and_go_leave_nothing_behind() {
+        let mut vocabulary = Vocabulary::default();
+        for number in 0..1_000 {
+            vocabulary.add(&format!("model{number}"), 7);
+            vocabulary.remove(&format!("model{number}"), 7);
+        }
+        vocabulary.add("a", 7);
+        assert_eq!(vocabulary.by_hash.values().collect::<Vec<_>>(), [&0]);
+        assert_eq!(vocabulary.by_trigram.values().flat_map(List::as_slice).count(), 1);
+    }
+}
