@@ -1,0 +1,202 @@
+//! Creating and changing records as an agent does: with grants and validation.
+
+use std::sync::Arc;
+
+use clerkd_db::Value;
+
+use crate::{Class, Draft, Key, Record, Result, Side, Table, refuse};
+
+/// Far above any real document or journal; it keeps a runaway agent's memory bounded.
+const MOST_RECORDS: usize = 100_000;
+
+impl Draft {
+    /// Inserts master data or a row of a user's table, with only its key set.
+    pub async fn create(&mut self, table: &Arc<Table>, key: Key) -> Result<Arc<Record>> {
+        if matches!(table.class, Class::Document | Class::DocumentLine | Class::Journal) {
+            refuse!("{} records are made with the document and journal tools", table.name);
+        }
+        self.require_grant(table)?;
+        if key.iter().all(Value::is_blank) || key.contains(&Value::Null) {
+            refuse!("the key of {} ({}) cannot be blank", table.name, table.key_names());
+        }
+        if let Some(existing) = self.get(table, &key).await? {
+            refuse!("{existing} already exists; find it to change it");
+        }
+        let mut record = Record::blank(table, &key);
+        for position in &table.key {
+            self.check_relation(&record, *position).await?;
+            record.mark_entered(*position);
+        }
+        self.insert(record)
+    }
+
+    pub(crate) fn insert(&mut self, record: Record) -> Result<Arc<Record>> {
+        if self.changes.values().map(std::collections::BTreeMap::len).sum::<usize>() >= MOST_RECORDS {
+            refuse!("one workload may write at most {MOST_RECORDS} records");
+        }
+        Ok(self.put(record, None))
+    }
+
+    /// Sets fields by name, in validation order whatever their order here. `record` is what this draft last gave.
+    pub async fn update(
+        &mut self,
+        record: &Arc<Record>,
+        fields: &[(impl AsRef<str>, impl AsRef<str>)],
+    ) -> Result<Arc<Record>> {
+        let table = &record.table;
+        let parse = |(name, text): &(_, _)| {
+            let position = table.resolve(AsRef::as_ref(name))?;
+            Ok((position, table.fields[position].parse(AsRef::as_ref(text))?))
+        };
+        let values = fields.iter().map(parse).collect::<Result<_>>()?;
+        self.enter(record, values).await
+    }
+
+    /// As [`update`](Self::update), for values that are already parsed, by position.
+    pub async fn enter(&mut self, record: &Arc<Record>, values: Vec<(usize, Value)>) -> Result<Arc<Record>> {
+        let table = &record.table;
+        if !matches!(table.class, Class::Document | Class::DocumentLine | Class::Journal) {
+            self.require_grant(table)?;
+        }
+        let mut changed = Record::clone(record);
+        self.validate(&mut changed, values).await?;
+        if changed.values == record.values && self.change(table, &record.key()).is_none() {
+            return Ok(record.clone());
+        }
+        let saved = match &table.rules {
+            Some(rules) => rules.save(self, changed, record).await?,
+            None => self.put(changed, Some(record)),
+        };
+        if table.class != Class::DocumentLine {
+            self.touch(record, table);
+        }
+        Ok(saved)
+    }
+
+    /// Applies the values to the record, with all that follows from them, and stores nothing.
+    pub(crate) async fn validate(&mut self, record: &mut Record, mut values: Vec<(usize, Value)>) -> Result<()> {
+        let table = record.table.clone();
+        values.sort_by_key(|(position, _)| {
+            let turn = table.validated_first.iter().position(|first| first == position);
+            (turn.unwrap_or(usize::MAX), table.fields[*position].read_only.is_some(), *position)
+        });
+        for (position, value) in &mut values {
+            self.set(record, *position, value.clone()).await?;
+            record.mark_entered(*position);
+            value.clone_from(&record.values[*position]);
+        }
+        match values.iter().find(|(position, value)| record.values[*position] != *value) {
+            Some((position, value)) => refuse!(
+                "{} is given as {value}, but the other fields of this call make it {}; give only one of them",
+                table.fields[*position].name,
+                record.values[*position],
+            ),
+            None => Ok(()),
+        }
+    }
+
+    async fn set(&mut self, record: &mut Record, position: usize, mut value: Value) -> Result<()> {
+        let table = record.table.clone();
+        let field = &table.fields[position];
+        if field.relation == Some("Currency") && self.is_local_currency(value.as_str()) {
+            value = "".into();
+        }
+        if record.values[position] == value {
+            return Ok(());
+        }
+        if table.key.contains(&position) {
+            refuse!("{} is part of the key of {record}, and cannot be changed", field.name);
+        }
+        if let Some(advice) = field.read_only {
+            refuse!("{} cannot be set: {advice}", field.name);
+        }
+        record.values[position] = value;
+        self.check_relation(record, position).await?;
+        match &table.rules {
+            Some(rules) => rules.field_changed(self, record, &field.name).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Deletes master data or a row of a user's table.
+    pub fn delete(&mut self, record: &Arc<Record>) -> Result<()> {
+        if matches!(record.table.class, Class::Document | Class::DocumentLine | Class::Journal) {
+            refuse!("only a person can delete {record}");
+        }
+        self.require_grant(&record.table)?;
+        self.amend(record, Some(record), |change| change.after = None);
+        Ok(())
+    }
+
+    /// Takes a record that this draft created, or its changes to an existing one, back out of the draft.
+    pub async fn discard(&mut self, record: &Arc<Record>) -> Result<()> {
+        if self.change(&record.table, &record.key()).is_none() {
+            refuse!("{record} was not made or changed in this workload, so there is nothing to take back");
+        }
+        self.revert(record);
+        match &record.table.rules {
+            Some(rules) => rules.discarded(self, record).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Brings a record into the draft because of a write to `written`, and notes if that needs a review.
+    pub(crate) fn touch(&mut self, record: &Arc<Record>, written: &Table) {
+        let is_new = self.change(&record.table, &record.key()).is_some_and(|change| change.before.is_none());
+        if !is_new {
+            let header = Side::of(written).map(|side| &self.books.catalog[side.header]);
+            let granted = self.grants.writes(written) || header.is_some_and(|header| self.grants.writes(header));
+            self.amend(record, Some(record), |change| change.ungranted |= !granted);
+        }
+    }
+
+    fn require_grant(&self, table: &Table) -> Result<()> {
+        match table.class {
+            Class::Ledger => refuse!("{} is read-only; enter a journal line or a document instead", table.name),
+            Class::Detail => refuse!("{} is written only by its own tool", table.name),
+            _ if self.grants.writes(table) => Ok(()),
+            _ => refuse!("this agent may not write to {}: its `writes` setting does not name that table", table.name),
+        }
+    }
+
+    pub(super) async fn check_relation(&mut self, record: &Record, position: usize) -> Result<()> {
+        let (field, value) = (&record.table.fields[position], &record.values[position]);
+        let Some(table) = field.relation.filter(|_| !value.is_blank()) else { return Ok(()) };
+        if self.books.catalog[table].class == Class::Setup && !self.has_any(table).await? {
+            return Ok(());
+        }
+        self.require(table, std::slice::from_ref(value)).await.map(drop).map_err(|error| error.within(&field.name))
+    }
+
+    /// Whether the company has any of a kind of set-up; its rules hold only then.
+    pub(crate) async fn has_any(&self, table: &str) -> Result<bool> {
+        let table = &self.books.catalog[table];
+        Ok(self.changes_to(table).next().is_some() || !self.books.is_empty(table).await?)
+    }
+
+    /// A record that validation needs, and refuses without.
+    pub(crate) async fn require(&mut self, table: &str, key: &[Value]) -> Result<Arc<Record>> {
+        if let Some(record) = self.consult(table, key).await? {
+            return Ok(record);
+        }
+        let table = &self.books.catalog[table];
+        let link = crate::Link::new(table, key);
+        if table.class == Class::Setup && table.key.len() == 1 && self.grants.reads(table) {
+            let known: Vec<_> =
+                self.find(table, &[]).await?.iter().take(20).map(|it| it.key()[0].to_string()).collect();
+            refuse!("{link} does not exist; there are {}", known.join(", "));
+        }
+        refuse!("{link} does not exist; find the right one with lookup_data")
+    }
+
+    /// A record that validation reads. The commit makes sure that it has not changed since the last inspection.
+    pub(crate) async fn consult(&mut self, table: &str, key: &[Value]) -> Result<Option<Arc<Record>>> {
+        let table = &self.books.catalog[table];
+        let record = self.get(table, key).await?;
+        let is_stored = self.relied_on.is_some() && self.change(table, key).is_none();
+        if let (Some(relied_on), Some(record), true) = (&mut self.relied_on, &record, is_stored) {
+            relied_on.insert((table.id, key.to_vec()), record.clone());
+        }
+        Ok(record)
+    }
+}

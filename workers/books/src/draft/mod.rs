@@ -1,0 +1,214 @@
+//! A workload's changes to the books, held in memory until they are committed together or thrown away.
+//!
+//! Invariant: every read through a draft sees the books with its changes laid over them, and every change can be
+//! undone back to a [`Mark`].
+
+mod commit;
+mod edits;
+mod entry;
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::sync::Arc;
+
+use chrono::NaiveDate;
+use clerkd_db::{Fault, Value};
+use foldhash::HashMap;
+use rust_decimal::Decimal;
+
+pub(crate) use self::commit::Inspection;
+pub use self::commit::{Commit, Verdict};
+pub use self::edits::Edit;
+use crate::record::stored_key;
+use crate::rules::tally::Tally;
+use crate::{Books, Class, Grants, Key, Link, Record, Result, Table, names, refuse};
+
+/// What a draft does to one record.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// The stored record; none if it is new.
+    pub before: Option<Arc<Record>>,
+    /// None if it is deleted.
+    pub after: Option<Arc<Record>>,
+    /// The total that the source document gives.
+    pub(crate) stated_total: Option<Decimal>,
+    /// An existing record was changed by an agent without the grant.
+    pub(crate) ungranted: bool,
+}
+
+/// A point to undo to.
+#[derive(Clone, Copy)]
+pub struct Mark(usize);
+
+pub struct Draft {
+    pub books: Arc<Books>,
+    /// Those of the agent that is acting.
+    pub grants: Arc<Grants>,
+    pub today: NaiveDate,
+    /// By table id.
+    changes: BTreeMap<usize, BTreeMap<Key, Change>>,
+    /// What each write since the last [`take_edits`](Self::take_edits) replaced.
+    undo: Vec<(usize, Key, Option<Change>)>,
+    /// During an inspection, the stored records that validation has read.
+    relied_on: Option<BTreeMap<(usize, Key), Arc<Record>>>,
+    /// By header table and key. They follow from the lines, and can be dropped at any time.
+    pub(crate) tallies: HashMap<(usize, Key), Tally>,
+    /// In a dry run, the last number shown of each counter.
+    pub(crate) pretended: Option<HashMap<String, i64>>,
+}
+
+impl Draft {
+    pub fn new(books: Arc<Books>, grants: Arc<Grants>) -> Self {
+        Self {
+            books,
+            grants,
+            today: chrono::Local::now().date_naive(),
+            changes: BTreeMap::new(),
+            undo: Vec::new(),
+            relied_on: None,
+            tallies: HashMap::default(),
+            pretended: None,
+        }
+    }
+
+    /// A draft that uses up no numbers, and whose commit checks everything and writes nothing.
+    pub fn dry(self) -> Self {
+        Self { pretended: Some(HashMap::default()), ..self }
+    }
+
+    pub fn is_dry(&self) -> bool {
+        self.pretended.is_some()
+    }
+
+    /// The table that the acting agent names. One that it may not read is not told apart from one that does not exist.
+    pub fn table(&self, name: &str) -> Result<Arc<Table>> {
+        match self.books.catalog.find(name).filter(|table| self.grants.reads(table)) {
+            Some(table) => Ok(table.clone()),
+            None => refuse!("{}", names::unknown("readable table", name, self.tables().map(|table| &*table.name))),
+        }
+    }
+
+    /// The tables that the acting agent may read.
+    pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        self.books.catalog.tables().iter().filter(|table| self.grants.reads(table))
+    }
+
+    pub async fn get(&self, table: &Arc<Table>, key: &[Value]) -> Result<Option<Arc<Record>>, Fault> {
+        match self.change(table, key) {
+            Some(change) => Ok(change.after.clone()),
+            None if self.is_within_new_document(table, key) => Ok(None),
+            None => self.books.get(table, key).await,
+        }
+    }
+
+    pub async fn follow(&self, link: &Link) -> Result<Option<Arc<Record>>> {
+        let table = self.books.catalog.resolve(&link.table)?;
+        Ok(self.get(table, &stored_key(table, &link.key)?).await?)
+    }
+
+    /// The records whose fields have these values, in key order.
+    pub async fn find(&self, table: &Arc<Table>, wanted: &[(&str, Value)]) -> Result<Vec<Arc<Record>>, Fault> {
+        let wanted: Vec<_> = wanted.iter().map(|(field, value)| (table.position(field), value.clone())).collect();
+        let given =
+            |position: &usize| wanted.iter().find(|(field, _)| field == position).map(|(_, value)| value.clone());
+        let prefix: Key = table.key.iter().map_while(given).collect();
+        let mut records = match self.is_within_new_document(table, &prefix) {
+            true => Vec::new(),
+            false => self.books.find(table, &wanted).await?,
+        };
+        records.retain(|record| self.change(table, &record.key()).is_none());
+        let own = self.changes.get(&table.id).into_iter().flat_map(|changes| {
+            let from_prefix = changes.range::<[Value], _>((Bound::Included(&*prefix), Bound::Unbounded));
+            from_prefix.take_while(|(key, _)| key.starts_with(&prefix)).filter_map(|(_, change)| change.after.clone())
+        });
+        records.extend(own.filter(|record| wanted.iter().all(|(position, value)| record.values[*position] == *value)));
+        records.sort_by_cached_key(|record| record.key());
+        Ok(records)
+    }
+
+    /// A document that this draft made has no stored lines to look for.
+    fn is_within_new_document(&self, table: &Table, key: &[Value]) -> bool {
+        let header = crate::Side::of(table).filter(|_| table.class == Class::DocumentLine && key.len() >= 2);
+        header
+            .and_then(|side| self.change(&self.books.catalog[side.header], &key[..2]))
+            .is_some_and(|it| it.before.is_none())
+    }
+
+    pub fn change(&self, table: &Table, key: &[Value]) -> Option<&Change> {
+        self.changes.get(&table.id)?.get(key)
+    }
+
+    /// The changes to one table, in key order.
+    pub fn changes_to(&self, table: &Table) -> impl Iterator<Item = (&Key, &Change)> + use<'_> {
+        self.changes.get(&table.id).into_iter().flatten()
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.changes.values().flat_map(BTreeMap::values)
+    }
+
+    /// The changes worth naming to a person: a document stands for its lines, and a record for its details.
+    pub fn main_changes(&self) -> impl Iterator<Item = &Change> {
+        self.changes().filter(|change| !matches!(change.record().table.class, Class::DocumentLine | Class::Detail))
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.undo.len())
+    }
+
+    pub fn undo_to(&mut self, Mark(length): Mark) {
+        for (table, key, replaced) in self.undo.split_off(length).into_iter().rev() {
+            self.tallies.clear();
+            self.replace(table, key, replaced);
+        }
+    }
+
+    /// Stores a record without validating it. `stored` is what the books hold under its key, and matters only the
+    /// first time.
+    pub(crate) fn put(&mut self, record: Record, stored: Option<&Arc<Record>>) -> Arc<Record> {
+        let record = Arc::new(record);
+        self.amend(&record, stored, |change| change.after = Some(record.clone()));
+        record
+    }
+
+    pub(crate) fn amend(&mut self, record: &Record, stored: Option<&Arc<Record>>, amend: impl FnOnce(&mut Change)) {
+        let (table, key) = (&record.table, record.key());
+        let untouched =
+            || Change { before: stored.cloned(), after: stored.cloned(), stated_total: None, ungranted: false };
+        let mut change = self.change(table, &key).cloned().unwrap_or_else(untouched);
+        amend(&mut change);
+        let change = Some(change).filter(|change| change.before.is_some() || change.after.is_some());
+        let replaced = self.replace(table.id, key.clone(), change);
+        self.undo.push((table.id, key, replaced));
+    }
+
+    /// Takes back whatever the draft does to a record.
+    pub(crate) fn revert(&mut self, record: &Record) {
+        self.tallies.clear();
+        self.amend(record, None, |change| (change.before, change.after) = (None, None));
+    }
+
+    fn replace(&mut self, table: usize, key: Key, change: Option<Change>) -> Option<Change> {
+        let changes = self.changes.entry(table).or_default();
+        match change {
+            Some(change) => changes.insert(key, change),
+            None => changes.remove(&key),
+        }
+    }
+}
+
+impl Change {
+    /// The record as it will be, or if it is deleted as it was.
+    pub fn record(&self) -> &Arc<Record> {
+        self.after.as_ref().or(self.before.as_ref()).expect("a change has a before or an after")
+    }
+
+    /// The positions of the fields that differ from the stored record, or for a new one from the defaults.
+    pub fn changed_fields(&self) -> impl Iterator<Item = usize> {
+        let after = self.record();
+        let differs = move |(position, field): &(usize, &crate::Field)| {
+            after.values[*position] != *self.before.as_ref().map_or(&field.default, |before| &before.values[*position])
+        };
+        after.table.stored().filter(differs).map(|(position, _)| position)
+    }
+}

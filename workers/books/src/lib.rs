@@ -1,0 +1,40 @@
+//! The business tables: their description, validation and drafts.
+//!
+//! A table is described once, in [`tables`]. Nothing writes to one but an import and a [`Draft`]'s commit.
+
+mod books;
+mod cache;
+mod catalog;
+mod changes;
+mod date_formula;
+mod declaration;
+mod draft;
+mod error;
+mod field;
+mod grants;
+pub mod names;
+mod numbers;
+mod record;
+mod rules;
+mod schema;
+mod settings;
+pub mod spelling;
+mod storage;
+mod table;
+mod tables;
+
+pub use books::Books;
+pub use catalog::Catalog;
+pub use changes::Changed;
+pub use clerkd_db::{Fault, Kind, Value};
+pub use date_formula::DateFormula;
+pub use declaration::Declaration;
+pub use draft::{Change, Commit, Draft, Edit, Mark, Verdict};
+pub use error::{Error, Result};
+pub use field::{Field, FieldType, Period, Search, Sum};
+pub use grants::Grants;
+pub use record::{Key, Link, Record};
+pub use rules::side::{PURCHASES, SALES, Side};
+pub use settings::BookSettings;
+pub use storage::{ENTERED, VERSION, new_version};
+pub use table::{Class, Table};

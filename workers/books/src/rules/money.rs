@@ -1,0 +1,67 @@
+//! Rounding and currencies.
+
+use chrono::NaiveDate;
+use clerkd_db::Value;
+use rust_decimal::{Decimal, RoundingStrategy};
+
+use crate::{Draft, Result, field, refuse};
+
+/// The precision of base quantities and worked-out percentages.
+pub(super) const FINE: Decimal = Decimal::from_parts(1, 0, 0, false, 5);
+const CENT: Decimal = Decimal::from_parts(1, 0, 0, false, 2);
+
+/// A currency's rounding precisions.
+#[derive(Clone, Copy)]
+pub(super) struct Precision {
+    pub(super) amount: Decimal,
+    pub(super) unit_amount: Decimal,
+}
+
+/// `number * times / over`, to a multiple of `precision`, with halves away from zero.
+pub(super) fn scaled(number: Decimal, times: Decimal, over: Decimal, precision: Decimal) -> Result<Decimal> {
+    let steps = number.checked_mul(times).and_then(|product| product.checked_div(over.checked_mul(precision)?));
+    let steps = steps.map(|steps| steps.round_dp_with_strategy(0, RoundingStrategy::MidpointAwayFromZero));
+    match steps.and_then(|steps| steps.checked_mul(precision)).filter(|result| field::holds(*result)) {
+        Some(result) => Ok(result.normalize()),
+        None => refuse!("the result of {number} × {times} is too large for the books"),
+    }
+}
+
+pub(super) fn product(one: Decimal, other: Decimal, precision: Decimal) -> Result<Decimal> {
+    scaled(one, other, Decimal::ONE, precision)
+}
+
+impl Draft {
+    pub(crate) fn is_local_currency(&self, code: &str) -> bool {
+        code.is_empty() || code.eq_ignore_ascii_case(&self.books.settings.local_currency)
+    }
+
+    pub(super) async fn precision(&mut self, currency: &Value) -> Result<Precision> {
+        let card =
+            if currency.is_blank() { None } else { self.consult("Currency", std::slice::from_ref(currency)).await? };
+        let given = |field, default| {
+            card.as_ref().map(|card| card.decimal(field)).filter(|it| *it > Decimal::ZERO).unwrap_or(default)
+        };
+        Ok(Precision {
+            amount: given("Amount Rounding Precision", CENT),
+            unit_amount: given("Unit-Amount Rounding Precision", FINE),
+        })
+    }
+
+    /// An amount of the currency and its worth in local currency on that day, if a rate is known.
+    pub(super) async fn exchange_rate(
+        &self,
+        currency: &Value,
+        day: Option<NaiveDate>,
+    ) -> Result<Option<(Decimal, Decimal)>> {
+        if self.is_local_currency(currency.as_str()) {
+            return Ok(Some((Decimal::ONE, Decimal::ONE)));
+        }
+        let rates =
+            self.find(&self.books.catalog["Currency Exchange Rate"], &[("Currency Code", currency.clone())]).await?;
+        let current = rates.iter().rfind(|rate| rate["Starting Date"] <= day.unwrap_or(self.today).into());
+        let amounts =
+            current.map(|rate| (rate.decimal("Exchange Rate Amount"), rate.decimal("Relational Exch. Rate Amount")));
+        Ok(amounts.filter(|(foreign, local)| *foreign > Decimal::ZERO && *local > Decimal::ZERO))
+    }
+}
