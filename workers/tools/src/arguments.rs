@@ -1,0 +1,83 @@
+//! Reading a model's arguments.
+
+use std::borrow::Cow;
+use std::ops::Deref;
+
+use clerkd_books::{Result, names, refuse};
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+pub fn parse_arguments<T: DeserializeOwned>(arguments: &str) -> Result<T> {
+    if !arguments.trim_start().starts_with('{') {
+        refuse!("the arguments must be one JSON object, not {}", names::shortened(arguments));
+    }
+    // Tracking the path costs time, so it is done only for the message.
+    serde_json::from_str(arguments).or_else(|plain| {
+        match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(arguments)) {
+            Err(located) if plain.is_data() => refuse!("wrong arguments: {located}"),
+            _ => refuse!("the arguments are not valid JSON: {plain}"),
+        }
+    })
+}
+
+/// A value as text. Models send `5` and `"5"` alike; a number keeps its exact digits, and null is blank.
+#[derive(Clone, Debug, Default)]
+pub struct Scalar(pub String);
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        match Value::deserialize(from)? {
+            Value::String(text) => Ok(Self(text)),
+            Value::Null => Ok(Self::default()),
+            Value::Array(_) | Value::Object(_) => Err(D::Error::custom("expected a text, a number or a boolean")),
+            other => Ok(Self(other.to_string())),
+        }
+    }
+}
+
+impl JsonSchema for Scalar {
+    fn schema_name() -> Cow<'static, str> {
+        "Scalar".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string" })
+    }
+}
+
+impl Deref for Scalar {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl AsRef<str> for Scalar {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Field names with their values.
+#[derive(Debug, Default)]
+pub struct Fields(pub Vec<(String, Scalar)>);
+
+impl<'de> Deserialize<'de> for Fields {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Ok(Self(Option::<IndexMap<String, Scalar>>::deserialize(from)?.into_iter().flatten().collect()))
+    }
+}
+
+impl JsonSchema for Fields {
+    fn schema_name() -> Cow<'static, str> {
+        "Fields".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "object", "additionalProperties": true })
+    }
+}

@@ -1,0 +1,59 @@
+//! What an agent has in front of it between calls, and the effects that calls have outside the draft.
+//!
+//! Invariant: a desk is the fold of its agent's effects, so the journal alone restores it.
+
+use bytes::Bytes;
+use clerkd_books::{Link, Value};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+#[derive(Default)]
+pub struct Desk {
+    /// The current data context.
+    pub context: Option<Link>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    Focus(Option<Link>),
+    /// An Agent Work file. It is kept whatever becomes of the draft.
+    File(FileRef),
+    /// A mail to the workload's recipients. It is sent only if the draft is committed.
+    Mail(Message),
+}
+
+/// A file, which is stored by its hash.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FileRef {
+    pub name: String,
+    pub hash: String,
+    pub size: usize,
+    /// The content, until it is stored.
+    #[serde(skip)]
+    pub bytes: Option<Bytes>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Message {
+    pub subject: String,
+    pub text: String,
+    /// Already sanitised.
+    pub html: Option<String>,
+}
+
+impl Desk {
+    pub fn apply(&mut self, effect: &Effect) {
+        match effect {
+            Effect::Focus(link) => self.context.clone_from(link),
+            Effect::File(_) | Effect::Mail(_) => {}
+        }
+    }
+}
+
+impl FileRef {
+    pub fn new(name: String, bytes: Bytes) -> Self {
+        let hash = Value::from(&Sha256::digest(&bytes)[..]).to_string();
+        Self { name, hash, size: bytes.len(), bytes: Some(bytes) }
+    }
+}

@@ -1,0 +1,19 @@
+//! The tool catalogue: what agents can do, and the surroundings in which they do it.
+//!
+//! Invariant: a call is all or nothing. A refused one leaves the draft and the desk as they were.
+
+mod arguments;
+mod builtin;
+mod catalogue;
+mod desk;
+mod settings;
+mod tool;
+mod work;
+
+pub use arguments::{Fields, Scalar, parse_arguments};
+pub use catalogue::Catalogue;
+pub use clerkd_books::{Error, Result, refuse};
+pub use desk::{Desk, Effect, FileRef, Message};
+pub use settings::open;
+pub use tool::{Definition, Reach, Tool, TypedTool, erased};
+pub use work::{Services, Work};
