@@ -56,7 +56,10 @@ pub enum Search {
     No,
     /// An identifier: it matches whole or not at all.
     Exact,
+    /// A name.
     Fuzzy,
+    /// Tells namesakes apart, but is not missed when a search leaves it out.
+    Detail,
 }
 
 /// A calculated field: the sum of `field` over the rows of `table` that belong to the record.

@@ -1,6 +1,6 @@
 //! Turns scored records into a short list and a verdict on it.
 
-use crate::index::{Fit, Score};
+use crate::index::{Fit, SAME_NAME, Score};
 
 const MOST_MATCHES: usize = 10;
 /// Anything below shares no more than a stray word with the search.
@@ -41,6 +41,7 @@ impl<T> Ranking<T> {
         scored.retain(|(_, score)| score.value >= JUNK);
         let Some(&(_, best)) = scored.first() else { return Self { verdict: Verdict::Nothing, matches: Vec::new() } };
         let contends = |score: Score| match best.fit {
+            Fit::Exact if best == Score::IDENTIFIED => score.value >= SAME_NAME,
             Fit::Exact => score.fit == Fit::Exact,
             Fit::Loose => score.value > best.value - MARGIN,
             Fit::Whole | Fit::Part => score.value > best.value - MARGIN || score.fit >= best.fit,
@@ -51,7 +52,11 @@ impl<T> Ranking<T> {
             true => Verdict::CloseCall,
             false => Verdict::Sure,
         };
-        let cut = best.value * if verdict == Verdict::Weak { 0.5 } else { 0.7 };
+        let cut = match verdict {
+            _ if best == Score::IDENTIFIED => best.value,
+            Verdict::Weak => 0.5 * best.value,
+            _ => 0.7 * best.value,
+        };
         let kept = scored.into_iter().filter(|&(_, score)| score.value >= cut || contends(score));
         let matches = kept.take(MOST_MATCHES).map(|(found, score)| Match {
             found,

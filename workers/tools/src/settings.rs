@@ -4,12 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use clerkd_books::{Books, Result};
+use clerkd_lookup::Lookup;
 use clerkd_sql::Sql;
 
 use crate::{Catalogue, Services};
 
 /// Makes the services and the catalogue of the project in `folder`.
 pub async fn open(books: Arc<Books>, _folder: &Path) -> Result<(Services, Catalogue)> {
-    let services = Services { sql: Sql::new(books.clone()), books };
+    let services = Services { lookup: Lookup::new(&books.catalog), sql: Sql::new(books.clone()), books };
     Ok((services, Catalogue::default()))
 }

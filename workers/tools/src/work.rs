@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use clerkd_books::{Books, Class, Draft, Record, Result, refuse};
+use clerkd_lookup::Lookup;
 use clerkd_sql::Sql;
 
 use crate::{Desk, Effect, FileRef, Tool};
@@ -10,6 +11,7 @@ use crate::{Desk, Effect, FileRef, Tool};
 /// Shared by all the workloads of a process.
 pub struct Services {
     pub books: Arc<Books>,
+    pub lookup: Lookup,
     pub sql: Sql,
 }
 

@@ -102,6 +102,10 @@ impl Field {
         Self { search: Search::Fuzzy, ..self }
     }
 
+    fn detail(self) -> Self {
+        Self { search: Search::Detail, ..self }
+    }
+
     fn shown(self) -> Self {
         Self { shown: true, ..self }
     }

@@ -102,7 +102,7 @@ fn posting_groups() -> Vec<Table> {
 fn dimensions() -> Vec<Table> {
     let dimension = [code(1, "Code", 20).exact(), text(2, "Name", 30).fuzzy(), flag(6, "Blocked")];
     let value = [
-        code(1, "Dimension Code", 20).to("Dimension"),
+        code(1, "Dimension Code", 20).to("Dimension").detail(),
         code(2, "Code", 20).exact(),
         text(3, "Name", 50).fuzzy(),
         option(4, "Dimension Value Type", &["Standard", "Heading", "Total", "Begin-Total", "End-Total"]),

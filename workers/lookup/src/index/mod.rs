@@ -17,6 +17,7 @@ pub(crate) use entry::exact_fingerprint;
 pub use entry::{Entry, Role};
 use entry::{fingerprint, hash};
 use list::Fingerprints;
+pub(crate) use score::SAME_NAME;
 pub use score::{Fit, Score};
 use score::{MISSPELT, Scorer, Term, weight};
 use slots::{Slots, Tally};

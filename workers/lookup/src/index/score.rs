@@ -7,7 +7,7 @@ use super::likeness::Covered;
 use super::text::{Kind, Text, squeeze};
 
 const SAME_IDENTIFIER: f32 = 1.0;
-const SAME_NAME: f32 = 0.99;
+pub(crate) const SAME_NAME: f32 = 0.99;
 /// An identifier or a name that differs only in its punctuation.
 const SAME_LETTERS: f32 = 0.98;
 const BEST_INEXACT: f32 = 0.97;

@@ -1,6 +1,7 @@
 //! The built-in tools. To add one, write its struct and name it in [`all`].
 
 mod documents;
+mod lookup_data;
 mod records;
 mod run_sql_query;
 
@@ -12,6 +13,7 @@ pub(crate) const DISCARD: &str = records::DiscardRecord::NAME;
 
 pub(crate) fn all() -> Vec<Arc<dyn Tool>> {
     vec![
+        erased::<lookup_data::LookupData>(),
         erased::<run_sql_query::RunSqlQuery>(),
         erased::<records::FindRecord>(),
         erased::<records::CreateData>(),
