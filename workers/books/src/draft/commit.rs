@@ -180,7 +180,11 @@ impl Change {
             }
             after.values[position] = record.values[position].clone();
         }
-        after.entered.clone_from(&record.entered);
+        if before.version == stored.version {
+            after.entered.clone_from(&record.entered);
+        } else {
+            self.changed_fields().for_each(|position| after.mark_entered(position));
+        }
         Ok(Self { before: Some(stored), after: self.after.as_ref().map(|_| after.into()), ..self.clone() })
     }
 }

@@ -31,9 +31,9 @@ pub struct Change {
     /// None if it is deleted.
     pub after: Option<Arc<Record>>,
     /// The total that the source document gives.
-    pub(crate) stated_total: Option<Decimal>,
+    pub stated_total: Option<Decimal>,
     /// An existing record was changed by an agent without the grant.
-    pub(crate) ungranted: bool,
+    pub ungranted: bool,
 }
 
 /// A point to undo to.
@@ -201,6 +201,11 @@ impl Change {
     /// The record as it will be, or if it is deleted as it was.
     pub fn record(&self) -> &Arc<Record> {
         self.after.as_ref().or(self.before.as_ref()).expect("a change has a before or an after")
+    }
+
+    /// Whether the record is new, or any of these fields differs from the stored one's.
+    pub(crate) fn sets(&self, fields: &[&str]) -> bool {
+        self.before.as_ref().is_none_or(|before| fields.iter().any(|field| before[field] != self.record()[field]))
     }
 
     /// The positions of the fields that differ from the stored record, or for a new one from the defaults.

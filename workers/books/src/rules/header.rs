@@ -78,11 +78,12 @@ impl Rules for HeaderRules {
                 found.gaps.push(format!("{header} has no {}.", side.party));
                 continue;
             }
-            for field in [side.party, side.payer].into_iter().filter(|field| header.has(field)) {
+            for field in [side.party, side.payer].into_iter().filter(|field| header.has(field) && change.sets(&[field]))
+            {
                 self.usable_party(draft, header, field).await?;
             }
             let lines = draft.lines(header).await?;
-            if !lines.iter().any(|line| line.has("Type")) {
+            if change.before.is_none() && !lines.iter().any(|line| line.has("Type")) {
                 found.gaps.push(format!("{header} has no lines."));
             }
             let total: Decimal = lines.iter().map(|line| line.decimal("Amount")).sum();

@@ -14,6 +14,8 @@ use crate::draft::Inspection;
 use crate::{Change, Draft, Record, Result, Side, refuse};
 
 const HUNDRED: Decimal = Decimal::ONE_HUNDRED;
+/// What a line is for.
+const SUBSTANCE: [&str; 4] = ["Type", "No.", "Quantity", "Unit of Measure Code"];
 
 pub(crate) struct LineRules(pub(crate) &'static Side);
 
@@ -77,7 +79,7 @@ impl Rules for LineRules {
     }
 
     async fn inspect(&self, draft: &mut Draft, changes: &[Change], found: &mut Inspection) -> Result<()> {
-        for line in changes.iter().map(Change::record) {
+        for line in changes.iter().filter(|change| change.sets(&SUBSTANCE)).map(Change::record) {
             let comment = line.has("Description") && !line.has("Quantity") && !line.has(self.0.price);
             if !line.has("No.") && (line.has("Type") || !comment) {
                 found
@@ -112,8 +114,11 @@ impl Rules for LineRules {
 impl LineRules {
     /// Enters the line again under a changed header, keeping what was set on purpose.
     pub(super) async fn rebuild(&self, draft: &mut Draft, line: &mut Record, header: &Record) -> Result<()> {
-        let essential =
-            |name: &str| line.has(name) && ["Type", "No.", "Quantity", "Unit of Measure Code"].contains(&name);
+        // An imported line has nothing that was set on purpose, and only an item's card can say it all again.
+        let typed = ["Description", "Description 2", self.0.price, "Line Discount %"];
+        let essential = |name: &str| {
+            line.has(name) && (SUBSTANCE.contains(&name) || (line.text("Type") != "Item" && typed.contains(&name)))
+        };
         // An amount in the old currency, or with VAT where there now is none, is kept as its percentage.
         let by_amount = line.was_entered("Line Amount") || line.was_entered("Line Discount Amount");
         let kept = line.table.stored().filter(|(_, field)| match &*field.name {

@@ -11,6 +11,8 @@ use crate::{Draft, Record, Result};
 
 #[derive(Default)]
 pub(crate) struct Tally {
+    /// That of the header whose lines were counted. Whoever changes a line writes its header too.
+    version: i64,
     pub(super) last_line: i64,
     by_rate: Vec<(Decimal, Amounts)>,
 }
@@ -83,21 +85,22 @@ impl Tally {
 impl Draft {
     pub(super) async fn tally(&mut self, header: &Record) -> Result<&mut Tally> {
         let id = (header.table.id, header.key());
-        let mut tally = Tally::default();
-        if !self.tallies.contains_key(&id) {
+        if self.tallies.get(&id).is_none_or(|known| known.version != header.version) {
+            let mut tally = Tally { version: header.version, ..Tally::default() };
             for line in self.lines(header).await? {
                 tally.last_line = line["Line No."].as_integer();
                 let amounts = tally.at(line.decimal("VAT %"));
                 *amounts = *amounts + Amounts::of(&line);
             }
+            self.tallies.insert(id.clone(), tally);
         }
-        Ok(self.tallies.entry(id).or_insert(tally))
+        Ok(self.tallies.entry(id).or_default())
     }
 
     /// Works out every line's VAT anew, for when one that carried a rounding difference has left its rate.
     pub(super) async fn spread_vat(&mut self, header: &Record) -> Result<()> {
         let precision = self.precision(&header["Currency Code"]).await?.amount;
-        let mut tally = Tally::default();
+        let mut tally = Tally { version: header.version, ..Tally::default() };
         for old in self.lines(header).await? {
             let mut line = Record::clone(&old);
             tally.last_line = line["Line No."].as_integer();

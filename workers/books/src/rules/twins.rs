@@ -69,8 +69,12 @@ pub(super) async fn inspect(
     let mut fences: HashMap<String, &Record> = HashMap::default();
     for (change, lines) in documents.iter().filter(|(change, _)| may_have_become_a_twin(side, change)) {
         let header = change.record();
-        let references: Vec<_> =
+        let mut references: Vec<_> =
             side.references.iter().filter(|field| header.has(field)).map(|field| Some(*field)).collect();
+        if references.len() > 1 {
+            // One order can be invoiced in parts.
+            references.retain(|field| *field != Some("Vendor Order No."));
+        }
         for reference in if references.is_empty() { vec![None] } else { references } {
             let (likeness, identity) = match reference {
                 Some(field) => (format!("{field} {}", header[field]), header[field].to_string()),
@@ -97,8 +101,7 @@ pub(super) async fn inspect(
 }
 
 fn may_have_become_a_twin(side: &Side, change: &Change) -> bool {
-    let mut fields = side.references.iter().chain([&side.party, &side.payer]);
-    change.before.as_ref().is_none_or(|before| fields.any(|field| before[field] != change.record()[field]))
+    change.sets(side.references) || change.sets(&[side.party, side.payer])
 }
 
 fn fence_name(parts: &[&str]) -> String {

@@ -1,0 +1,8 @@
+#![cfg(test)]
+
+mod commits;
+mod company;
+mod date_formulas;
+mod documents;
+mod drafts;
+mod numbers;
