@@ -4,12 +4,11 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use encoding_rs::Encoding;
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 
-use crate::ModelError;
+use crate::{ModelError, pdf};
 
 const MAX_FILE_BYTES: usize = 20 << 20;
-const MAX_PDF_PAGES: usize = 500;
 const PDF: &str = "application/pdf";
 
 #[derive(Clone, Debug)]
@@ -58,7 +57,7 @@ impl Attachment {
         let media = |media_type| Media { name: name.clone(), media_type, bytes: self.bytes.clone() };
         let text = match self.media_type() {
             Some(PDF) if takes_pdfs => return Ok(vec![Part::Text(label), Part::Pdf(media(PDF))]),
-            Some(PDF) => pdf_text(&self.bytes).map_err(|why| refuse(&why))?,
+            Some(PDF) => pdf::text(&self.bytes).map_err(|why| refuse(&why))?,
             Some(image) => return Ok(vec![Part::Text(label), Part::Image(media(image))]),
             None => self.text().ok_or_else(|| refuse("send it as text, PDF, PNG, JPEG, GIF or WebP"))?,
         };
@@ -77,25 +76,9 @@ impl Attachment {
     }
 
     fn text(&self) -> Option<String> {
-        let mut detector = chardetng::EncodingDetector::new(chardetng::Iso2022JpDetection::Deny);
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(&self.bytes, true);
-        let encoding: &Encoding = detector.guess(None, chardetng::Utf8Detection::Allow);
-        let (text, ..) = encoding.decode(&self.bytes);
+        let (text, ..) = detector.guess(None, Utf8Detection::Allow).decode(&self.bytes);
         (!text.contains('\0')).then(|| text.into_owned())
     }
-}
-
-fn pdf_text(bytes: &[u8]) -> Result<String, String> {
-    let unreadable = |error| format!("its text cannot be read ({error}); send an undamaged PDF without a password");
-    let options = lopdf::LoadOptions { max_decompressed_size: Some(MAX_FILE_BYTES), ..Default::default() };
-    let document = lopdf::Document::load_mem_with_options(bytes, options).map_err(unreadable)?;
-    let pages: Vec<u32> = document.get_pages().into_keys().collect();
-    if pages.len() > MAX_PDF_PAGES {
-        return Err(format!("it has more than {MAX_PDF_PAGES} pages; split it"));
-    }
-    let text = document.extract_text_with_limit(&pages, MAX_FILE_BYTES).map_err(unreadable)?;
-    if text.trim().is_empty() {
-        return Err("it is a scan without text; use a model with `takes_pdfs = true`, or send images".into());
-    }
-    Ok(text)
 }

@@ -6,13 +6,18 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::to_raw_value;
 
 use crate::attachment::Part;
-use crate::wire::{Answered, History};
+use crate::endpoint::Chunks;
+use crate::wire::{Answered, Messages};
 use crate::{Attachment, Format, ModelError, ModelSettings, Reply};
 
+const TAIL: &str = "]}";
+const GREETING: &str = "This is a connection test. Call no tool, and answer with the word OK.";
 const NOT_RUN: ToolResult = ToolResult { text: "This call was not run.", is_error: true };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,7 +39,7 @@ pub struct Prefix {
     format: Format,
     takes_pdfs: bool,
     /// A JSON object, cut off inside its last field, the array of messages.
-    head: String,
+    head: Bytes,
 }
 
 impl Prefix {
@@ -45,35 +50,43 @@ impl Prefix {
             fields.retain(|_, value| !value.is_null());
         }
         let mut head = request.to_string();
-        head.truncate(head.len() - "]}".len());
-        Self { format, takes_pdfs: settings.takes_pdfs.unwrap_or(settings.provider.profile().takes_pdfs), head }
+        head.truncate(head.len() - TAIL.len());
+        Self {
+            format,
+            takes_pdfs: settings.takes_pdfs.unwrap_or(settings.provider.profile().takes_pdfs),
+            head: head.into(),
+        }
     }
 }
 
 #[derive(Clone)]
 pub struct Conversation {
     prefix: Arc<Prefix>,
-    history: History,
-    /// The user message after the last round. It stays open, since many servers refuse two in a row.
+    /// The messages of each push. Requests share these, and copy nothing.
+    history: Vec<Bytes>,
+    /// The user message that ends `history`, if one does. It stays open, since many servers refuse two in a row.
     unanswered: Vec<Part>,
-    /// Where that message starts in `history`.
-    answered: usize,
     ids: HashSet<String>,
+    has_media: bool,
 }
 
 impl Conversation {
     pub fn new(prefix: Arc<Prefix>) -> Self {
-        Self { prefix, history: History::default(), unanswered: Vec::new(), answered: 0, ids: HashSet::new() }
+        Self { prefix, history: Vec::new(), unanswered: Vec::new(), ids: HashSet::new(), has_media: false }
     }
 
-    /// Adds what the user says. After an error nothing has been added.
+    /// Adds what the user says; after an error, nothing. Large files take long enough to need a blocking thread.
     pub fn push_user(&mut self, text: &str, files: &[Attachment]) -> Result<(), ModelError> {
         let files = files.iter().map(|file| file.parts(self.prefix.takes_pdfs)).collect::<Result<Vec<_>, _>>()?;
-        let text = if text.trim().is_empty() { "(no text)" } else { text };
-        self.unanswered.push(Part::Text(text.to_owned()));
+        if !self.unanswered.is_empty() {
+            self.history.pop();
+        }
+        self.unanswered.push(Part::Text(if text.trim().is_empty() { "(no text)" } else { text }.to_owned()));
         self.unanswered.extend(files.into_iter().flatten());
-        self.history.0.truncate(self.answered);
-        self.prefix.format.wire().push_user(&mut self.history, &self.unanswered);
+        self.has_media |= self.unanswered.iter().any(|part| !matches!(part, Part::Text(_)));
+        let mut messages = Messages::default();
+        self.prefix.format.wire().push_user(&mut messages, &self.unanswered);
+        self.append(messages);
         Ok(())
     }
 
@@ -83,22 +96,67 @@ impl Conversation {
             return; // Providers refuse an empty message.
         }
         let wire = self.prefix.format.wire();
-        let ids: Vec<String> = reply.ids.iter().map(|id| self.unique(id)).collect();
+        let is_native = reply.format == self.prefix.format;
+        let ids: Vec<String> = match (is_native, wire.needs_ids()) {
+            (true, true) => reply.ids.iter().map(|id| self.unique(id)).collect(),
+            (true, false) => reply.ids.clone(),
+            (false, _) => reply.ids.iter().map(|_| self.unique("")).collect(),
+        };
         let results = results.iter().copied().chain(std::iter::repeat(NOT_RUN));
         let calls = reply.calls.iter().zip(&ids).zip(results);
         let calls: Vec<_> = calls.map(|((call, id), result)| Answered { id, call, result }).collect();
-        if reply.format != self.prefix.format {
-            wire.push_reply(&mut self.history, &wire.compose(&reply.text, &calls));
-        } else if reply.needs_mending || ids != reply.ids {
-            wire.push_reply(&mut self.history, &wire.mend(&reply.raw, &calls));
+
+        let length = reply.raw.get().len() + calls.iter().map(|call| call.result.text.len() + 64).sum::<usize>();
+        let mut messages = Messages(Vec::with_capacity(length + length / 4));
+        if is_native && !reply.needs_mending && ids == reply.ids {
+            wire.push_reply(&mut messages, &reply.raw);
         } else {
-            wire.push_reply(&mut self.history, &reply.raw);
+            let native = serde_json::from_str(reply.raw.get()).ok().filter(|_| is_native);
+            let mended = native.and_then(|mut raw| wire.mend(&mut raw, &calls).map(|()| raw));
+            let text = Some(reply.text.as_str()).filter(|text| !text.trim().is_empty());
+            let raw = mended.unwrap_or_else(|| wire.compose(text, &calls));
+            wire.push_reply(&mut messages, &to_raw_value(&raw).unwrap_or_default());
         }
         if !calls.is_empty() {
-            wire.push_results(&mut self.history, &calls);
+            wire.push_results(&mut messages, &calls);
         }
-        self.unanswered.clear();
-        self.answered = self.history.0.len();
+        self.unanswered = Vec::new();
+        self.append(messages);
+    }
+
+    /// The request's JSON body.
+    pub fn body(&self) -> Vec<u8> {
+        Vec::from(self.chunks().0).concat()
+    }
+
+    pub(crate) fn chunks(&self) -> Chunks {
+        let (head, tail) = (self.prefix.head.clone(), Bytes::from_static(TAIL.as_bytes()));
+        Chunks([head].into_iter().chain(self.history.iter().cloned()).chain([tail]).collect())
+    }
+
+    /// The same agent, asked something harmless.
+    pub(crate) fn canary(&self) -> Self {
+        Self::greeting(Arc::clone(&self.prefix))
+    }
+
+    pub(crate) fn greeting(prefix: Arc<Prefix>) -> Self {
+        let mut messages = Messages::default();
+        prefix.format.wire().push_user(&mut messages, &[Part::Text(GREETING.to_owned())]);
+        let mut conversation = Self::new(prefix);
+        conversation.append(messages);
+        conversation
+    }
+
+    /// Whether a server that reports `tokens` has cut the prompt without saying so. Ollama does: to its context size
+    /// or to half of that, so the count lands beside a power of two, and is far too low for the text.
+    pub(crate) fn was_cut_to(&self, tokens: u64) -> bool {
+        let is_at_an_edge = (11..24).any(|power| tokens.abs_diff(1 << power) <= 8);
+        self.prefix.format == Format::Chat && is_at_an_edge && !self.has_media && self.chunks().bytes() > 6 * tokens
+    }
+
+    fn append(&mut self, Messages(json): Messages) {
+        let opens_the_array = self.history.is_empty() && self.prefix.head.ends_with(b"[");
+        self.history.push(Bytes::from(json).slice(usize::from(opens_the_array)..));
     }
 
     /// The provider's id, or a new one if that is missing or taken.
@@ -109,12 +167,5 @@ impl Conversation {
             number += 1;
         }
         id
-    }
-
-    /// The request's JSON body.
-    pub fn body(&self) -> Vec<u8> {
-        let head = self.prefix.head.as_bytes();
-        let first_comma = usize::from(head.ends_with(b"["));
-        [head, self.history.0.get(first_comma..).unwrap_or_default(), b"]}"].concat()
     }
 }

@@ -5,10 +5,18 @@
 
 mod attachment;
 mod conversation;
+mod endpoint;
+mod entra;
 mod error;
+mod fault;
+mod health;
 mod model;
+mod pace;
+mod pacer;
+mod pdf;
 mod provider;
 mod reply;
+mod retry;
 mod settings;
 mod wire;
 

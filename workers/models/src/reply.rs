@@ -38,6 +38,7 @@ pub struct Reply {
     pub(crate) format: Format,
     /// The provider's id of each call; empty where it gave none.
     pub(crate) ids: Vec<String>,
+    pub(crate) refusal: Option<String>,
     /// The provider would refuse `raw` as it stands.
     pub(crate) needs_mending: bool,
 }

@@ -53,8 +53,22 @@ impl ModelSettings {
         }
     }
 
+    pub(crate) fn validate(&self) -> Result<(), String> {
+        let problems = [
+            (self.model.trim().is_empty(), "set `model` to the provider's name for it"),
+            (self.timeout.is_some_and(|timeout| timeout.is_zero()), "`timeout` has to be more than zero"),
+            (self.context_tokens == Some(0), "`context_tokens` has to be more than zero"),
+            (self.prices.is_some_and(|prices| prices.has_negative()), "`prices` cannot be negative"),
+        ];
+        problems.into_iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, problem)| Err(problem.into()))
+    }
+
     pub(crate) fn format(&self) -> Format {
         self.provider.profile().format
+    }
+
+    pub(crate) fn output_cap(&self) -> Option<u32> {
+        self.max_output_tokens.map(NonZeroU32::get).or(self.provider.profile().output_cap)
     }
 }
 
@@ -70,7 +84,14 @@ pub struct Entra {
 
 /// Text that `Debug` does not show.
 #[derive(Clone, Deserialize)]
-pub struct Secret(pub(crate) String);
+pub struct Secret(String);
+
+impl Secret {
+    /// Without the white space that comes along with a pasted key.
+    pub(crate) fn reveal(&self) -> &str {
+        self.0.trim()
+    }
+}
 
 impl<T: Into<String>> From<T> for Secret {
     fn from(text: T) -> Self {
@@ -99,7 +120,7 @@ impl Prices {
         [self.input, self.cached_input.unwrap_or(self.input), self.cache_write.unwrap_or(self.input), self.output]
     }
 
-    pub(crate) fn has_negative(&self) -> bool {
+    fn has_negative(&self) -> bool {
         self.rates().iter().any(Decimal::is_sign_negative)
     }
 
