@@ -6,11 +6,13 @@
 use std::sync::Arc;
 
 use clerkd_books::{Books, Changed, Fault, Key, Record, Table};
-use futures_util::{Stream, StreamExt, TryStreamExt};
-use tokio::sync::{RwLock, RwLockReadGuard};
+use futures_util::{Stream, TryStreamExt};
+use tokio::sync::{RwLock, RwLockReadGuard, mpsc};
 
 /// Records go to a blocking thread so many at a time.
-const CHUNK: usize = 2_000;
+const CHUNK: usize = 100;
+/// Less clutter than this is not worth a rebuild.
+const NO_CLUTTER: usize = 10_000;
 
 pub(crate) trait View: Default + Send + Sync + 'static {
     fn put(&mut self, record: &Record);
@@ -60,7 +62,7 @@ impl<V: View> State<V> {
         // Read first, so that a change that lands meanwhile is applied again next time.
         let newest = books.last_change(table).await?;
         let changed = match self.seen {
-            Some(seen) if self.view.clutter() < 2 * self.clutter_when_new + CHUNK => {
+            Some(seen) if self.view.clutter() < 2 * self.clutter_when_new + NO_CLUTTER => {
                 books.changes_since(table, seen).await?
             }
             _ => Changed::Everything,
@@ -83,12 +85,19 @@ impl<V: View> State<V> {
     }
 
     async fn rebuild(&mut self, records: impl Stream<Item = Result<Record, Fault>> + Unpin) -> Result<(), Fault> {
-        self.work(|view| *view = V::default()).await?;
-        let mut chunks = records.try_chunks(CHUNK);
-        while let Some(chunk) = chunks.next().await {
-            let chunk = chunk.map_err(|error| error.1)?;
-            self.work(move |view| chunk.iter().for_each(|record| view.put(record))).await?;
-        }
+        let (sender, mut chunks) = mpsc::channel::<Vec<Record>>(1);
+        let build = self.work(move |view| {
+            *view = V::default();
+            std::iter::from_fn(|| chunks.blocking_recv()).flatten().for_each(|record| view.put(&record));
+        });
+        let read = async move {
+            let mut records = records.try_chunks(CHUNK);
+            while let Some(chunk) = records.try_next().await.map_err(|error| error.1)?
+                && sender.send(chunk).await.is_ok()
+            {}
+            Ok(())
+        };
+        tokio::try_join!(build, read)?;
         self.clutter_when_new = self.view.clutter();
         Ok(())
     }

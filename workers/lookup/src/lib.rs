@@ -15,7 +15,7 @@ pub use lists::{search_fields, search_tables};
 pub use lookup::{Found, Lookup};
 pub use verdict::{Match, Ranking, Verdict};
 
-const LONGEST_SEARCH: usize = 500;
+const LONGEST_SEARCH: usize = 1_000;
 
 fn checked(search: &str) -> Result<&str> {
     match search.trim() {

@@ -4,12 +4,12 @@
 
 use std::sync::Arc;
 
-use clerkd_books::{Draft, Record, Result, Table, Value, refuse};
+use clerkd_books::{Catalog, Draft, Record, Result, Table, Value, refuse};
 
 use crate::follow::Followed;
 use crate::index::{Fit, Index, Score, exact_fingerprint};
 use crate::views::{Claims, Id, entry, is_searched};
-use crate::{Match, Ranking, checked};
+use crate::{Match, Ranking, Verdict, checked};
 
 /// A match names at most so many of the references that led to it.
 const MOST_REFERENCES: usize = 5;
@@ -34,7 +34,7 @@ pub struct Found {
 }
 
 impl Lookup {
-    pub fn new(catalog: &clerkd_books::Catalog) -> Self {
+    pub fn new(catalog: &Catalog) -> Self {
         Self { tables: catalog.tables().iter().map(|_| Views::default()).collect() }
     }
 
@@ -75,10 +75,13 @@ impl Lookup {
         let mut listed = foldhash::HashSet::default();
         scored.retain(|(id, _)| listed.insert(id.clone()));
 
-        let Ranking { verdict, matches: ranked } = Ranking::new(scored);
+        let Ranking { mut verdict, matches: ranked } = Ranking::new(scored);
         let mut matches = Vec::new();
         for Match { found: id, score, is_close_call } in ranked {
-            let Some(record) = draft.get(table, id.key()).await? else { continue };
+            let Some(record) = draft.get(table, id.key()).await? else {
+                verdict = Verdict::Weak; // It was deleted a moment ago, and the verdict may have rested on it.
+                continue;
+            };
             let own = references.iter().map(|(reference, _)| reference).filter(|reference| item_of(reference) == id);
             let found = Found { record, references: own.take(MOST_REFERENCES).cloned().collect() };
             matches.push(Match { found, score, is_close_call });

@@ -4,7 +4,7 @@ use crate::index::{Fit, SAME_NAME, Score};
 
 const MOST_MATCHES: usize = 10;
 /// Anything below shares no more than a stray word with the search.
-const JUNK: f32 = 0.25;
+const JUNK: f32 = 0.22;
 const LOWEST_SURE: f32 = 0.5;
 /// Scores this close do not tell two records apart.
 const MARGIN: f32 = 0.05;

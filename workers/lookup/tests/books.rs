@@ -230,7 +230,7 @@ async fn what_cannot_be_searched_is_refused_with_the_next_step() {
     let (_scratch, node) = Node::start().await;
     for (table, search, advice) in [
         ("Item", " ", "give a name"),
-        ("Item", &"é".repeat(501), "500 characters"),
+        ("Item", &"é".repeat(1001), "1000 characters"),
         ("Sales Header", "x", "run_sql_query"),
     ] {
         let refusal = node.lookup.search(&node.draft(), &node.books.catalog[table], search).await.unwrap_err();

@@ -25,6 +25,10 @@ const NAMES: &[&str] = &[
     "Steel Cable",
     "Oak Table",
     "Waldhonig",
+    "Birch Plywood Panel 30 x 60",
+    "Cotton Work Shirt XXL",
+    "Alkaline Battery AAA",
+    "IKS",
     "Молоко Деревенское",
 ];
 
@@ -82,9 +86,21 @@ fn a_search_that_fits_several_names_is_a_close_call() {
 #[test]
 fn a_neighbour_of_what_was_asked_for_is_never_sure() {
     let shop = shop();
-    for search in
-        ["Hex Bolt M8x50 Zinc", "QL-RP419W", "Steel Table", "Brie Royal", "Bäckerei Großmann AG", "Bottle 5 l"]
-    {
+    for search in [
+        "Hex Bolt M8x50 Zinc",
+        "QL-RP419W",
+        "Steel Table",
+        "Brie Royal",
+        "Bäckerei Großmann AG",
+        "Bottle 5 l",
+        "GmbH",
+        "Birch Plywood Panel 60 x 30",
+        "Birch Plywood Panel 60 x 60",
+        "Cotton Work Shirt XL",
+        "Cotton Work Shirt XXXL",
+        "Alkaline Battery AA",
+        "Alkaline Battery AAAA",
+    ] {
         assert_eq!(rank(&shop, search).0, Verdict::Weak, "{search}");
     }
 }
@@ -92,9 +108,12 @@ fn a_neighbour_of_what_was_asked_for_is_never_sure() {
 #[test]
 fn initials_swapped_letters_and_parts_of_compounds_lead_to_the_name() {
     let shop = shop();
-    for (search, name) in
-        [("NFS", "Northern Freight Services Limited"), ("bire", "Brie Marcellin"), ("Honig", "Waldhonig")]
-    {
+    for (search, name) in [
+        ("NFS", "Northern Freight Services Limited"),
+        ("Island Kitchen Store", "IKS"),
+        ("bire", "Brie Marcellin"),
+        ("Honig", "Waldhonig"),
+    ] {
         assert_eq!(rank(&shop, search).1.first(), Some(&name), "{search}");
     }
 }

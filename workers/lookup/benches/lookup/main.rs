@@ -14,14 +14,11 @@ use clerkd_db::{Batch, Database, Scratch, Step};
 use clerkd_lookup::Lookup;
 use fastrand::Rng;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
 const SEARCHES: usize = 2_000;
 /// pg_trgm gets the first so many of them.
-const SLOW_SEARCHES: usize = 50;
+const SLOW_SEARCHES: usize = 100;
 /// The kind of index, its operator class, and the search that uses it best.
 const RIVALS: [(&str, &str, &str); 2] = [
     ("GIN", "gin_trgm_ops", r#"WHERE "Description" % $1 ORDER BY similarity("Description", $1) DESC"#),

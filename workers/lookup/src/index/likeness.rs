@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::text::{Gap, Kind, Text, Word};
 
 /// Another spelling of the very same word: a plural, "oe" for "ö", a hyphen more or less.
-pub(super) const SAME_WORD: f32 = 0.96;
+const SAME_WORD: f32 = 0.96;
 const ABBREVIATION: f32 = 0.8;
 /// One character tells two models apart, so a near miss in a number is worth little.
 const NEAR_NUMBER: f32 = 0.6;
@@ -54,6 +54,7 @@ fn is_without_umlauts(short: &str, long: &str) -> bool {
     let mut rest = short.bytes().peekable();
     let mut previous = 0;
     short.len() > 2
+        && !long.contains("aaa")
         && long.bytes().all(|letter| {
             let pair = [std::mem::replace(&mut previous, letter), letter];
             rest.next_if_eq(&letter).is_some() || matches!(&pair, b"ae" | b"oe" | b"ue" | b"aa")
@@ -64,11 +65,13 @@ fn is_without_umlauts(short: &str, long: &str) -> bool {
 /// A word's start ("choc"), its start and last letter ("dept"), or its first letter and some consonants ("blk").
 fn is_abbreviation(short: &str, long: &str) -> bool {
     let (start, last) = short.split_at(short.len() - 1);
+    let is_start = long.starts_with(short) && (short.len() > 3 || short.len() == 3 && long.len() < 10);
+    let is_contraction = start.len() > 2 && long.starts_with(start) && long.ends_with(last);
     let mut rest = long.chars().skip(1);
-    short.len() > 2 && long.starts_with(short)
-        || start.len() > 2 && long.starts_with(start) && long.ends_with(last)
-        || long.starts_with(&short[..1])
-            && short.chars().skip(1).all(|letter| !"aeiou".contains(letter) && rest.any(|other| other == letter))
+    let is_later_consonant = |letter| !"aeiou".contains(letter) && rest.any(|other| other == letter);
+    let is_skeleton = long.starts_with(&short[..1]) && short.chars().skip(1).all(is_later_consonant);
+    // "XL" is not short for "XXL".
+    (is_start || is_contraction || is_skeleton) && long.contains(|letter| !short.contains(letter))
 }
 
 /// A text, with how well each of its letters is accounted for by the texts that it was compared with.
@@ -152,6 +155,7 @@ impl<'a> Covered<'a> {
 /// A run is worth less for each of its ends that cuts through a word. Short runs are chance.
 fn run_credit(run: &str, ends: [Gap; 4]) -> f32 {
     let shortest = match run.bytes().all(|letter| letter.is_ascii_digit()) {
+        true if ends.contains(&Gap::Seam) && !ends.contains(&Gap::BetweenDigits) => 2,
         true => 3,
         false if ends.contains(&Gap::BetweenLetters) && Kind::of(run) != Kind::Number => 4,
         false if ends == [Gap::BetweenWords; 4] => 2,

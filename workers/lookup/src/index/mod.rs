@@ -77,11 +77,11 @@ impl<K: Clone + Hash + Ord> Index<K> {
                 alike.iter().for_each(|(likeness, slots)| tally.give(points(term.weight * likeness * likeness), slots));
             }
             self.vote_for_other_spacings(&text, tally);
-            for (alias, points) in
-                [(Some(exact_fingerprint(search)), u16::MAX), (text.initials().map(|i| fingerprint(&i)), 1)]
-            {
+            tally.next_voter();
+            self.aliases.slots(exact_fingerprint(search)).for_each(|slot| tally.give(u16::MAX, &[slot]));
+            if let Some(initials) = text.initials() {
                 tally.next_voter();
-                tally.give(points, &alias.into_iter().flat_map(|alias| self.aliases.slots(alias)).collect::<Vec<_>>());
+                tally.give(1, self.vocabulary.entries(&initials));
             }
         });
         let is_unchanged = |key: &K| changes.binary_search_by(|(changed, _)| changed.cmp(key)).is_err();

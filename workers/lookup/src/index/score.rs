@@ -15,8 +15,10 @@ const BEST_INEXACT: f32 = 0.97;
 const DETAIL: f32 = 0.95;
 /// The least credit of a word that is there, but for its ending, accents or spacing.
 const SPELT_RIGHT: f32 = 0.9;
-/// The least credit of a word that is there with a typo, or abbreviated.
-pub(super) const MISSPELT: f32 = 0.7;
+/// The least credit of a word that is there abbreviated, or with a typo and more than four letters.
+pub(super) const MISSPELT: f32 = 0.76;
+/// With less of the search found, too much of it is guessed, as with a typo in one short word.
+const FOUND: f32 = 0.7;
 
 /// How an entry answers to a search.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -97,19 +99,25 @@ impl<'a> Scorer<'a> {
             named = self.find_identifier(identifier).max(named);
         }
         let found = share(&self.search, self.terms.iter().map(|term| term.weight));
-        let fit = match found >= 0.7 && self.is_all_found(has_other_legal_form) {
+        let says_something = self.search.words.iter().any(|word| !word.kind.is_minor());
+        let agrees = says_something && names.iter().all(|name| self.text.has_numbers_in_order_of(name));
+        let fit = match agrees && found >= FOUND && self.is_all_found(has_other_legal_form) {
             true if is_whole => Fit::Whole,
             true => Fit::Part,
             false => Fit::Loose,
         };
-        let value = BEST_INEXACT * (found * found * (0.1 + 0.9 * named)).cbrt();
+        // Neither share alone can sink a match: a whole name may stand in a long sentence, or be left out for a detail.
+        let (found, named) = (found + 0.15 * (1.0 - found) * named * named, 0.1 + 0.9 * named);
+        let value = BEST_INEXACT * (found * found * named).cbrt();
         Score { value: (value * 1e4).round() / 1e4, fit }
     }
 
     fn exact_value(&self, entry: &Entry, names: &[Text]) -> Option<f32> {
         let lower = |text: &'_ str| text.chars().flat_map(char::to_lowercase).collect::<String>();
         let is_literal = |text: &str| text.len() == self.source.len() && lower(text) == lower(self.source);
-        let is_squeezed = |text: &str| !self.squeezed.is_empty() && squeeze(text) == self.squeezed;
+        // "1.5" is not number 15.
+        let is_telling = self.squeezed.len() > 3 || self.squeezed.contains(char::is_alphabetic);
+        let is_squeezed = |text: &str| is_telling && squeeze(text) == self.squeezed;
         if entry.texts(Role::Identifier).any(is_literal) {
             Some(SAME_IDENTIFIER)
         } else if entry.texts(Role::Name).any(is_literal) {

@@ -106,6 +106,14 @@ impl Text {
         spans.find(|span| self.letters.get(span.clone()) == Some(letters) && self.gaps[span.end] == Gap::BetweenWords)
     }
 
+    /// Whether the bare numbers that both texts have can be read off `other` in turn: "20 x 10" is not "10 x 20".
+    pub(super) fn has_numbers_in_order_of(&self, other: &Self) -> bool {
+        let is_bare = |word: &&str| !word.bytes().any(|letter| letter.is_ascii_alphabetic());
+        let mut shared = self.words().filter(is_bare).filter(|number| other.words().any(|word| word == *number));
+        let mut rest = other.words();
+        shared.all(|number| rest.any(|word| word == number))
+    }
+
     /// "ibm" for "International Business Machines Corp.". Only a name of three to five plain words has initials.
     pub(super) fn initials(&self) -> Option<String> {
         let mut initials = String::new();
@@ -156,7 +164,7 @@ fn usual_spelling(word: &str) -> &str {
         "corporation" => "corp",
         "incorporated" => "inc",
         "limited" => "ltd",
-        _ => word,
+        _ => word.strip_suffix(".0").unwrap_or(word),
     }
 }
 

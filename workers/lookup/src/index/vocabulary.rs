@@ -13,6 +13,8 @@ use super::text::{Text, Word};
 
 /// So many of the words that share most trigrams with a searched word are compared with it.
 const COMPARED: usize = 48;
+/// Low, because a word may be only one part of a compound.
+const LEAST_LIKENESS: f32 = 0.2;
 
 struct Known {
     word: SmolStr,
@@ -74,10 +76,10 @@ impl Vocabulary {
             found.push((searched.credits().sum(), known.entries.as_slice()));
         }
         // Swapped letters can leave a short word without a single trigram of its own.
-        found.extend(
-            swaps(word).map(|swapped| (likeness(Word::new(word), Word::new(&swapped)), self.entries(&swapped))),
-        );
-        found.retain(|(likeness, entries)| *likeness >= 0.2 && !entries.is_empty());
+        for swapped in swaps(word).filter(|swapped| !self.entries(swapped).is_empty()) {
+            found.push((likeness(Word::new(word), Word::new(&swapped)), self.entries(&swapped)));
+        }
+        found.retain(|(likeness, entries)| *likeness >= LEAST_LIKENESS && !entries.is_empty());
         found.sort_by(|a, b| b.0.total_cmp(&a.0));
         found
     }
