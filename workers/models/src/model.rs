@@ -188,7 +188,7 @@ impl Model {
         let Received { reply, ending, usage, elapsed } = received;
         // Some servers (vLLM, llama.cpp) report a reply that the cap cut off as complete.
         let hit_the_cap = self.settings.output_cap().is_some_and(|cap| usage.output_tokens == u64::from(cap));
-        let ending = match (ending, reply.refusal.as_deref().filter(|refusal| !refusal.is_empty())) {
+        let ending = match (ending, &reply.refusal) {
             (_, Some(refusal)) => Ending::Refused(format!("the model refused: {refusal}")),
             (Some(Ending::Complete), _) if hit_the_cap => Ending::Truncated,
             _ if is_blank => Ending::Refused(format!("the model gave {} empty replies", EMPTY_RETRIES + 1)),
@@ -205,24 +205,15 @@ impl Model {
         ModelError::Unavailable(reason)
     }
 
-    fn blamed(&self, Fault { kind, cause, next_step, .. }: &Fault) -> ModelError {
-        match kind {
-            Kind::TooLong => ModelError::TooLong(self.explain("cannot take in the conversation", cause, next_step)),
-            Kind::Permanent => ModelError::Rejected(self.explain("rejected the request", cause, next_step)),
-            Kind::Timeout => ModelError::Rejected(self.explain(
-                "is too slow for this request",
-                cause,
-                "raise `timeout`, or send less",
-            )),
-            _ => {
-                let next_step = "check the workload's text and files, and retry it";
-                ModelError::Rejected(self.explain(
-                    "answers other requests but keeps failing on this one",
-                    cause,
-                    next_step,
-                ))
-            }
-        }
+    fn blamed(&self, fault: &Fault) -> ModelError {
+        let (what, next_step) = match fault.kind {
+            Kind::TooLong => ("cannot take in the conversation", fault.next_step),
+            Kind::Permanent => ("rejected the request", fault.next_step),
+            Kind::Timeout => ("is too slow for this request", "raise `timeout`, or send less"),
+            _ => ("answers other requests but keeps failing on this one", "check the workload's text and files"),
+        };
+        let message = self.explain(what, &fault.cause, next_step);
+        if fault.kind == Kind::TooLong { ModelError::TooLong(message) } else { ModelError::Rejected(message) }
     }
 
     fn explain(&self, what: &str, cause: &str, next_step: &str) -> String {
@@ -233,7 +224,6 @@ impl Model {
 impl Received {
     /// Nothing was said, and no reason was given for that.
     fn is_blank(&self) -> bool {
-        let is_refusal = self.reply.refusal.as_ref().is_some_and(|refusal| !refusal.is_empty());
-        self.reply.is_empty() && !is_refusal && matches!(self.ending, None | Some(Ending::Complete))
+        self.reply.is_empty() && self.reply.refusal.is_none() && matches!(self.ending, None | Some(Ending::Complete))
     }
 }

@@ -32,12 +32,13 @@ pub(crate) fn text(bytes: &[u8]) -> Result<String, String> {
     let mut text = String::new();
     for (number, id) in (1..).zip(pages) {
         let page = reader.read_page(id).map_err(damaged)?;
-        if page.has_marks && !page.text.contains(char::is_alphanumeric) {
+        if (page.has_images || page.has_curves) && !page.text.contains(char::is_alphanumeric) {
             return Err(format!(
                 "page {number} is a picture without text; use a model that takes PDFs, or send images"
             ));
         }
-        text += &format!("[Page {number}]\n{}\n", page.text.trim());
+        let note = if page.has_images { ", without its pictures" } else { "" };
+        text += &format!("[Page {number}{note}]\n{}\n", page.text.trim());
     }
     Ok(text)
 }
@@ -131,8 +132,9 @@ struct Page {
     text: String,
     /// Where the last letter ended.
     end: (f32, f32),
-    /// Whether it shows images or curves, which is how scanned and outlined letters look.
-    has_marks: bool,
+    has_images: bool,
+    /// Letters that were turned into outlines look like this.
+    has_curves: bool,
 }
 
 struct Reader<'a> {
@@ -150,7 +152,25 @@ impl<'a> Reader<'a> {
             own.into_iter().chain(inherited.iter().flat_map(|id| document.get_dictionary(*id))).collect();
         let streams = document.get_page_contents(id).into_iter().map(|id| document.get_object(id)?.as_stream());
         self.draw(&streams.collect::<Result<Vec<_>, _>>()?, &resources, Pen::default(), 0)?;
+        for annotation in document.get_page_annotations(id)? {
+            self.annotate(annotation)?;
+        }
         Ok(std::mem::take(&mut self.page))
+    }
+
+    /// Adds a filled-in field or a comment; neither is part of the page's content.
+    fn annotate(&mut self, annotation: &Dictionary) -> lopdf::Result<()> {
+        let document = self.document;
+        let parent = document.get_dict_in_dict(annotation, b"Parent").unwrap_or(annotation);
+        let entry = |key: &[u8]| match annotation.get_deref(key, document).or(parent.get_deref(key, document)).ok()? {
+            Object::Name(choice) => Some(String::from_utf8_lossy(choice).into_owned()),
+            text => lopdf::decode_text_string(text).ok(),
+        };
+        let line = entry(b"V")
+            .or_else(|| entry(b"Contents"))
+            .map_or_else(String::new, |value| format!("\n{}: {value}", entry(b"T").as_deref().unwrap_or("Note")));
+        self.page.text += &line;
+        self.spend(line.len() + 1)
     }
 
     fn spend(&mut self, bytes: usize) -> lopdf::Result<()> {
@@ -199,7 +219,8 @@ impl<'a> Reader<'a> {
                 ("TJ", _, [Object::Array(pieces)]) => pieces.iter().try_for_each(|piece| self.show(&mut pen, piece))?,
                 ("Tj", _, [text]) => self.show(&mut pen, text)?,
                 ("Do", _, [name]) => self.embed(resources, name, pen.clone(), depth)?,
-                ("BI" | "c", ..) => self.page.has_marks = true,
+                ("BI", ..) => self.page.has_images = true,
+                ("c", ..) => self.page.has_curves = true,
                 (END, ..) => return Ok(()),
                 _ => {}
             }
@@ -210,7 +231,7 @@ impl<'a> Reader<'a> {
     fn embed(&mut self, resources: &[&'a Dictionary], name: &Object, pen: Pen<'a>, depth: u32) -> lopdf::Result<()> {
         let object = self.resource(resources, b"XObject", name)?.as_stream()?;
         if object.dict.get(b"Subtype")?.as_name()? != b"Form" {
-            self.page.has_marks = true;
+            self.page.has_images = true;
             return Ok(());
         } else if depth == MAX_FORM_DEPTH {
             return Err(lopdf::Error::RecursionLimit);

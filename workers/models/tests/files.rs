@@ -72,7 +72,17 @@ fn a_pdf_s_cells_stay_apart_and_its_words_whole() {
     let table = "BT /F 10 Tf (Chai) Tj 100 0 Td (2) Tj 50 0 Td (1) Tj 5 0 Td (8.00) Tj
                  -155 -12 Td [(T) 80 (ofu) -300 (XL)] TJ ET q 1 0 0 1 0 -40 cm /Form Do Q /Scan Do";
     let text = as_text(&pdf(&[table, ""], "BT /F 10 Tf 12 TL (Total) Tj (36.00) ' ET")).unwrap();
-    assert_eq!(text, "[Page 1]\nChai\t2\t18.00\nTofu XL\nTotal\n36.00\n[Page 2]\n\n");
+    assert_eq!(text, "[Page 1, without its pictures]\nChai\t2\t18.00\nTofu XL\nTotal\n36.00\n[Page 2]\n\n");
+}
+
+#[test]
+fn what_was_typed_into_a_pdf_form_is_read() {
+    let mut form = Document::load_mem(&pdf(&["BT /F 10 Tf (Order form) Tj ET"], "")).unwrap();
+    let field = form.add_object(dictionary! { "T" => lopdf::text_string("Quantity"), "V" => lopdf::text_string("12") });
+    form.get_dictionary_mut(form.get_pages()[&1]).unwrap().set("Annots", vec![field.into()]);
+    let mut bytes = Vec::new();
+    form.save_to(&mut bytes).unwrap();
+    assert_eq!(as_text(&bytes).unwrap(), "[Page 1]\nOrder form\nQuantity: 12\n");
 }
 
 #[test]

@@ -41,6 +41,7 @@ impl Format {
 
     pub(crate) fn parse(self, raw: Box<RawValue>) -> serde_json::Result<Reply> {
         let Said { text, calls, ids, refusal, needs_mending } = self.wire().read(raw.get())?;
+        let refusal = refusal.filter(|refusal| !refusal.is_empty());
         Ok(Reply { raw, text, calls, format: self, ids, refusal, needs_mending })
     }
 }
