@@ -16,6 +16,7 @@ const INDEXES: &str = "
     CREATE INDEX workloads_by_status ON workloads (status, created_at);
     CREATE INDEX workloads_in_turn ON workloads (priority DESC, created_at) WHERE status = 'queued';
     CREATE INDEX outbox_due ON outbox (due_at) WHERE status = 'pending';
+    CREATE INDEX outbox_unsent ON outbox (created_at) WHERE status <> 'sent';
     CREATE INDEX outbox_by_workload ON outbox (workload_id);";
 
 /// `refuse` undoes a one-statement write whose guard fails. `next_change` holds a lock until the commit, so that the
@@ -68,7 +69,7 @@ fn count(name: &'static str) -> ColumnDef {
 }
 
 fn run_state(id: impl Fn(&'static str) -> ColumnDef) -> Vec<TableCreateStatement> {
-    let spending = || ["model_calls", "input_tokens", "cached_tokens", "output_tokens", "cost"].map(count);
+    let spending = || ["model_calls", "input_tokens", "cached_tokens", "output_tokens", "cost", "millis"].map(count);
     let workload = [
         id("id"),
         id("status"),
@@ -113,6 +114,7 @@ fn book_keeping(id: impl Fn(&'static str) -> ColumnDef) -> Vec<TableCreateStatem
     vec![
         table("book_shapes", &["table_name"], [id("table_name"), text("shape")]),
         table("counters", &["name"], [id("name"), big_integer("next")]),
+        table("dimension_sets", &["digest"], [id("digest"), big_integer("id")]),
         table("fences", &["name"], [id("name"), big_integer("version")]),
         table("changes", &[], [seq, text("table_name"), text_null("record_key"), big_integer("at")]),
     ]

@@ -9,7 +9,7 @@ use crate::cache::Cache;
 use crate::numbers::Blocks;
 use crate::rules::twins::TwinSteps;
 use crate::storage::{Storage, columns, sql_name};
-use crate::{BookSettings, Catalog, Key, Record, Result, Table, changes, schema};
+use crate::{BookSettings, Catalog, Journal, Key, Record, Result, Table, changes, schema};
 
 pub struct Books {
     pub database: Database,
@@ -24,6 +24,9 @@ pub struct Books {
 impl Books {
     /// Creates the tables and columns that the database lacks.
     pub async fn open(database: Database, catalog: Arc<Catalog>, settings: BookSettings) -> Result<Arc<Self>> {
+        for journal in [Journal::General, Journal::Item] {
+            journal.batch(&catalog[journal.table()], &settings).map_err(|error| error.within("[books]"))?;
+        }
         schema::reconcile(&database, &catalog).await?;
         let tables = catalog.tables().len();
         Ok(Arc::new(Self {

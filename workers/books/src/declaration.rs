@@ -1,8 +1,8 @@
-//! A user's own table, as the configuration declares it.
+//! A user's own table, and the parameters of a user's own SQL, as the configuration declares them.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{Class, Field, FieldType, Search, Table, names};
+use crate::{Class, Error, Field, FieldType, Result, Search, Table, Value, names, refuse};
 
 const MOST_COLUMNS: usize = 500;
 /// PostgreSQL cuts longer names short.
@@ -32,9 +32,33 @@ struct Column {
     values: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+/// An `@name` in the SQL of a report or a stored query.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Parameter {
+    name: String,
+    #[serde(rename = "type")]
+    column_type: ColumnType,
+    #[serde(default)]
+    description: String,
+    #[serde(default)]
+    values: Vec<String>,
+    default: Option<toml::Value>,
+    /// Left out, it is null.
+    #[serde(default)]
+    optional: bool,
+}
+
+/// A value that a caller gives by name. Its field's default is null unless it has one.
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub field: Field,
+    pub required: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum ColumnType {
+pub enum ColumnType {
     Code,
     Text,
     Integer,
@@ -45,9 +69,9 @@ enum ColumnType {
 }
 
 impl Declaration {
-    pub(crate) fn table(&self, number: u32, name: &str) -> Result<Table, String> {
+    pub(crate) fn table(&self, number: u32, name: &str) -> Result<Table> {
         if self.key.is_empty() || self.columns.len() > MOST_COLUMNS {
-            return Err(format!("a table needs a key, and may have up to {MOST_COLUMNS} columns"));
+            refuse!("a table needs a key, and may have up to {MOST_COLUMNS} columns");
         }
         let columns = || self.columns.iter().map(|column| &*column.name);
         for name in columns().chain([name]) {
@@ -56,48 +80,105 @@ impl Declaration {
                 || name.starts_with('_')
                 || name.contains(['{', '\0'])
             {
-                return Err(format!(
-                    "\"{name}\" cannot be a name: use 1 to {LONGEST_NAME} bytes, without a leading _ or a {{"
-                ));
+                refuse!("\"{name}\" cannot be a name: use 1 to {LONGEST_NAME} bytes, without a leading _ or a {{");
             }
         }
-        if let Some(twice) =
-            columns().find(|name| columns().filter(|other| names::plain(other) == names::plain(name)).count() > 1)
-        {
-            return Err(format!("two columns are called \"{twice}\", but for case and punctuation"));
-        }
+        distinct("columns", columns())?;
+        distinct("parts of its key", self.key.iter().map(String::as_str))?;
         if let Some(stray) = self.key.iter().find(|part| !columns().any(|name| name == *part)) {
-            return Err(format!("in its key, {}", names::unknown("column", stray, columns())));
+            refuse!("in its key, {}", names::unknown("column", stray, columns()));
         }
-        let fields =
-            (1..).zip(&self.columns).map(|(number, column)| column.field(number)).collect::<Result<Vec<_>, _>>()?;
+        let field = |(number, column): (u32, &Column)| {
+            Ok(Field { number, ..column.column_type.field(&column.name, &column.description, &column.values)? })
+        };
+        let fields = (1..).zip(&self.columns).map(field).collect::<Result<Vec<_>>>()?;
         let key: Vec<_> = self.key.iter().map(String::as_str).collect();
         Ok(Table::new(number, name, Class::User, &key, fields).about(&self.description))
     }
 }
 
-impl Column {
-    fn field(&self, number: u32) -> Result<Field, String> {
-        let (field_type, search) = match self.column_type {
-            ColumnType::Code | ColumnType::Text if !self.values.is_empty() => {
-                (FieldType::Option([String::new()].into_iter().chain(self.values.clone()).collect()), Search::No)
+fn distinct<'a>(what: &str, names: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut seen = foldhash::HashSet::default();
+    match names.into_iter().find(|name| !seen.insert(names::plain(name))) {
+        Some(twice) => refuse!("two {what} are called \"{twice}\", but for case and punctuation"),
+        None => Ok(()),
+    }
+}
+
+impl ColumnType {
+    pub fn field(self, name: &str, description: &str, values: &[String]) -> Result<Field> {
+        let (field_type, search) = match self {
+            Self::Code | Self::Text if !values.is_empty() => {
+                (FieldType::Option([&[String::new()], values].concat()), Search::No)
             }
-            _ if !self.values.is_empty() => {
-                return Err(format!("\"{}\" has values, so its type must be code or text", self.name));
-            }
-            ColumnType::Code => (FieldType::Code(CODE_LENGTH), Search::Exact),
-            ColumnType::Text => (FieldType::Text(TEXT_LENGTH), Search::Fuzzy),
-            ColumnType::Integer => (FieldType::Integer, Search::No),
-            ColumnType::Decimal => (FieldType::Decimal, Search::No),
-            ColumnType::Date => (FieldType::Date, Search::No),
-            ColumnType::Datetime => (FieldType::DateTime, Search::No),
-            ColumnType::Boolean => (FieldType::Boolean, Search::No),
+            _ if !values.is_empty() => refuse!("\"{name}\" has values, so its type must be code or text"),
+            Self::Code => (FieldType::Code(CODE_LENGTH), Search::Exact),
+            Self::Text => (FieldType::Text(TEXT_LENGTH), Search::Fuzzy),
+            Self::Integer => (FieldType::Integer, Search::No),
+            Self::Decimal => (FieldType::Decimal, Search::No),
+            Self::Date => (FieldType::Date, Search::No),
+            Self::Datetime => (FieldType::DateTime, Search::No),
+            Self::Boolean => (FieldType::Boolean, Search::No),
         };
-        Ok(Field {
-            description: self.description.clone(),
-            search,
-            shown: true,
-            ..Field::new(number, &self.name, field_type)
-        })
+        Ok(Field { description: description.to_owned(), search, shown: true, ..Field::new(0, name, field_type) })
+    }
+
+    /// The type and the allowed values that would declare the field.
+    pub fn of(field: &Field) -> (Self, &[String]) {
+        match &field.field_type {
+            FieldType::Option(members) => (Self::Text, members.strip_prefix(&[String::new()]).unwrap_or(members)),
+            FieldType::Code(_) => (Self::Code, &[]),
+            FieldType::Text(_) | FieldType::DateFormula => (Self::Text, &[]),
+            FieldType::Integer => (Self::Integer, &[]),
+            FieldType::Decimal | FieldType::Percent => (Self::Decimal, &[]),
+            FieldType::Date => (Self::Date, &[]),
+            FieldType::DateTime => (Self::Datetime, &[]),
+            FieldType::Boolean => (Self::Boolean, &[]),
+        }
+    }
+}
+
+impl Input {
+    pub fn new(name: &str, field_type: FieldType, default: impl Into<Value>, description: &str) -> Self {
+        let field = Field::new(0, name, field_type);
+        Self { field: Field { default: default.into(), description: description.to_owned(), ..field }, required: false }
+    }
+
+    pub fn declared(parameters: &[Parameter]) -> Result<Vec<Self>> {
+        distinct("parameters", parameters.iter().map(|parameter| &*parameter.name))?;
+        let input = |Parameter { name, column_type, description, values, default, optional }: &Parameter| {
+            if !names::is_identifier(name) {
+                refuse!("\"{name}\" cannot be a parameter: use up to 64 letters, digits and _, starting with a letter");
+            }
+            let field = column_type.field(name, description, values)?;
+            let default = match default {
+                Some(toml::Value::String(text)) => field.parse(text)?,
+                Some(toml::Value::Datetime(time)) => field.parse(&time.to_string())?,
+                Some(other) => field.parse(&other.to_string())?,
+                None => Value::Null,
+            };
+            Ok(Self { required: !optional && default == Value::Null, field: Field { default, ..field } })
+        };
+        parameters.iter().map(input).collect()
+    }
+
+    /// A value for each input, from those that were given by name. A blank one counts as left out.
+    pub fn read<'a>(inputs: &[Self], given: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Vec<Value>> {
+        let known = || inputs.iter().map(|input| &*input.field.name);
+        let mut texts = vec![None; inputs.len()];
+        for (name, text) in given {
+            let alike = || known().position(|known| names::plain(known) == names::plain(name));
+            let position = known().position(|known| known == name).or_else(alike);
+            let position = position.ok_or_else(|| Error::Refused(names::unknown("parameter", name, known())))?;
+            if texts[position].replace(text.trim()).is_some() {
+                refuse!("{name} is given twice; give it once");
+            }
+        }
+        let value = |(Self { field, required }, text): (&Self, Option<&str>)| match text {
+            Some(text) if !text.is_empty() => field.parse(text),
+            _ if *required => refuse!("{} needs a value", field.name),
+            _ => Ok(field.default.clone()),
+        };
+        inputs.iter().zip(texts).map(value).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! What an agent may read and write.
 
-use crate::{Catalog, Class, Result, Table};
+use crate::{Catalog, Class, Result, Side, Table};
 
 #[derive(Clone, Debug)]
 pub struct Grants {
@@ -29,6 +29,9 @@ impl Grants {
             let table = catalog.resolve(name).map_err(|error| error.within("writes"))?;
             grants.allow_reading(table);
             grants.writes[table.id] = true;
+            if let Some(side) = Side::of(table) {
+                grants.allow_reading(&catalog[side.line]);
+            }
         }
         Ok(grants)
     }

@@ -5,6 +5,12 @@ pub fn plain(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric() || *c == '%').flat_map(char::to_lowercase).collect()
 }
 
+/// Whether every model provider takes it as the name of a tool or a parameter.
+pub fn is_identifier(name: &str) -> bool {
+    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    plain && name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_alphabetic())
+}
+
 /// The known name that is most like `wrong`.
 pub fn nearest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let wrong = plain(&shortened(wrong));

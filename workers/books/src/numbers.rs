@@ -25,19 +25,27 @@ struct Block {
 
 /// A run of numbers for one field: `first`, `first + step` and so on, past those that the table already holds.
 pub(crate) struct Counter<'a> {
-    pub(crate) name: String,
-    pub(crate) first: i64,
-    pub(crate) step: i64,
-    pub(crate) table: &'a Table,
-    pub(crate) field: &'a str,
+    name: String,
+    first: i64,
+    step: i64,
+    table: &'a Table,
+    field: &'a str,
     /// The other fields of the records that share this run.
-    pub(crate) within: Vec<(&'a str, Value)>,
+    within: Vec<(&'a str, Value)>,
     /// How the numbers are spelt, if the field is a code.
-    pub(crate) pattern: Option<Pattern>,
+    pattern: Option<Pattern>,
+}
+
+impl<'a> Counter<'a> {
+    /// For an integer field, whose numbers are the multiples of `step`.
+    pub(crate) fn of(table: &'a Table, field: &'a str, step: i64, within: Vec<(&'a str, Value)>) -> Self {
+        let name = within.iter().fold(format!("{} {field}", table.name), |name, (_, value)| format!("{name}|{value}"));
+        Self { name, first: step, step, table, field, within, pattern: None }
+    }
 }
 
 /// A code around a number, such as `SO-00042`.
-pub(crate) struct Pattern {
+struct Pattern {
     prefix: String,
     digits: usize,
     suffix: String,

@@ -83,6 +83,16 @@ impl Record {
         }
     }
 
+    /// Takes these fields from an earlier state of the record, with whether they were set on purpose.
+    pub(crate) fn keep(&mut self, old: &Self, fields: &[&str]) {
+        for field in fields {
+            self.fill(field, &old[field]);
+            if old.was_entered(field) {
+                self.mark_entered(self.table.position(field));
+            }
+        }
+    }
+
     pub(crate) fn mark_entered(&mut self, position: usize) {
         let number = self.table.fields[position].number;
         if let Err(place) = self.entered.binary_search(&number) {
@@ -95,6 +105,7 @@ impl Record {
         let fields = self.table.fields.iter().zip(&self.values).enumerate();
         let worth_it = fields.filter(|(position, (field, value))| match field.calculated {
             Some(_) => **value != Value::Null,
+            None if **value == Value::Null && field.default != Value::Null => false,
             None if !value.is_blank() || field.shown || **value != field.default => true,
             None => self.table.key.contains(position) || self.entered.contains(&field.number),
         });

@@ -5,7 +5,7 @@ use std::fmt;
 use foldhash::HashMap;
 
 use crate::rules::Rules;
-use crate::{Field, Key, Result, names, refuse};
+use crate::{Field, Key, Result, Value, names, refuse};
 
 /// What a table is for, which decides who may write it and how it is cached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,11 @@ pub enum Class {
 }
 
 impl Class {
+    /// Whether agents enter it with the document and journal tools, and need no grant to.
+    pub fn is_paperwork(self) -> bool {
+        matches!(self, Self::Document | Self::DocumentLine | Self::Journal)
+    }
+
     /// Whether changes are announced in the change feed, so that processes can cache the table.
     pub fn is_followed(self) -> bool {
         matches!(self, Self::Master | Self::Setup | Self::Ledger | Self::User)
@@ -115,6 +120,15 @@ impl Table {
             Some(position) => Ok(position),
             None => refuse!("in {} {}", self.name, names::unknown("field", name, self.fields.iter().map(|f| &*f.name))),
         }
+    }
+
+    /// Reads field names and values from outside, to positions and typed values.
+    pub fn parse_fields(&self, fields: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<Vec<(usize, Value)>> {
+        let parse = |name: &str, text: &str| {
+            let position = self.resolve(name)?;
+            Ok((position, self.fields[position].parse(text)?))
+        };
+        fields.iter().map(|(name, text)| parse(name.as_ref(), text.as_ref())).collect()
     }
 
     /// The fields that have a column, with their positions.

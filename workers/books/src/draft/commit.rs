@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use clerkd_db::{Batch, WriteError};
 
+use crate::rules::dimensions::{ENTRIES, SET};
 use crate::{Change, Class, Draft, Error, Key, Record, Result, Table, changes, refuse};
 
 const ATTEMPTS: usize = 12;
@@ -50,6 +51,15 @@ pub(crate) struct Inspection {
     pub(crate) batch: Batch,
 }
 
+impl Inspection {
+    /// Notes a doubt that several records may give rise to.
+    pub(crate) fn doubt(&mut self, doubt: String) {
+        if !self.doubts.contains(&doubt) {
+            self.doubts.push(doubt);
+        }
+    }
+}
+
 impl Draft {
     /// A [`WriteError::Refused`] names one of the caller's own guards.
     pub async fn commit(&mut self, commit: Commit<'_>) -> Result<Verdict, WriteError> {
@@ -89,6 +99,9 @@ impl Draft {
     }
 
     async fn inspect(&mut self, found: &mut Inspection) -> Result<()> {
+        if self.changes_to(&self.books.catalog[ENTRIES]).next().is_some() {
+            Box::pin(self.settle_sets()).await?;
+        }
         let tables: Vec<_> = self.changes.keys().map(|id| self.books.catalog.tables()[*id].clone()).collect();
         if found.thorough {
             Box::pin(self.rebase(&tables)).await?;
@@ -124,6 +137,9 @@ impl Draft {
                 found.doubts.push(format!("Bank details change: {name} of {record} goes from \"{was}\" to \"{now}\"."));
             }
         }
+        if table.class.is_paperwork() && record.has(SET) && change.sets(&[SET]) {
+            Box::pin(self.check_set(record[SET].as_integer())).await?;
+        }
         if change.ungranted {
             found
                 .doubts
@@ -139,7 +155,7 @@ impl Draft {
     /// Moves the draft onto the rows that are stored now, or refuses if someone else's change collides with it.
     async fn rebase(&mut self, tables: &[Arc<Table>]) -> Result<()> {
         self.books.catch_up().await?;
-        for table in tables {
+        for table in tables.iter().filter(|table| table.name != ENTRIES) {
             let keys = self.changes_to(table).map(|(key, _)| key.clone());
             let keys: Vec<Key> = keys.filter(|key| !self.is_within_new_document(table, key)).collect();
             let stored = self.books.fetch_many(table, &keys).await?;

@@ -66,14 +66,21 @@ impl Difference {
 impl Draft {
     /// The edits since the last call. They can no longer be undone.
     pub fn take_edits(&mut self) -> Vec<Edit> {
+        let edits = self.edits();
+        self.undo.clear();
+        edits
+    }
+
+    /// What [`take_edits`](Self::take_edits) would give.
+    pub fn edits(&self) -> Vec<Edit> {
         let mut earliest = BTreeMap::new();
-        for (table, key, replaced) in std::mem::take(&mut self.undo) {
-            earliest.entry((table, key)).or_insert(replaced);
+        for (table, key, replaced) in &self.undo {
+            earliest.entry((*table, key)).or_insert(replaced.as_ref());
         }
-        let edit = |((table, key), was): ((usize, crate::Key), Option<Change>)| {
+        let edit = |((table, key), was): ((usize, &crate::Key), Option<&Change>)| {
             let table = &self.books.catalog.tables()[table];
-            let link = Link::new(table, &key);
-            let Some(now) = self.change(table, &key) else {
+            let link = Link::new(table, key);
+            let Some(now) = self.change(table, key) else {
                 return was.map(|_| Edit {
                     link,
                     stored: None,
@@ -83,12 +90,12 @@ impl Draft {
                     deleted: false,
                 });
             };
-            let blank = || Arc::new(Record::blank(table, &key));
+            let blank = || Arc::new(Record::blank(table, key));
             let version = |change: &Change| change.before.as_ref().map(|before| before.version);
             let was = was.filter(|was| version(was) == version(now) || now.before.is_none());
             let stored =
                 now.before.as_ref().filter(|_| was.is_none()).map(|before| Difference::between(&blank(), before));
-            let from = was.and_then(|was| was.after).or_else(|| now.before.clone()).unwrap_or_else(blank);
+            let from = was.and_then(|was| was.after.clone()).or_else(|| now.before.clone()).unwrap_or_else(blank);
             let to = Some(Difference::between(&from, now.record()));
             Some(Edit {
                 link,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use clerkd_db::Value;
 
+use crate::rules::dimensions;
 use crate::{Class, Draft, Key, Record, Result, Side, Table, refuse};
 
 /// Far above any real document or journal; it keeps a runaway agent's memory bounded.
@@ -12,7 +13,7 @@ const MOST_RECORDS: usize = 100_000;
 impl Draft {
     /// Inserts master data or a row of a user's table, with only its key set.
     pub async fn create(&mut self, table: &Arc<Table>, key: Key) -> Result<Arc<Record>> {
-        if matches!(table.class, Class::Document | Class::DocumentLine | Class::Journal) {
+        if table.class.is_paperwork() {
             refuse!("{} records are made with the document and journal tools", table.name);
         }
         self.require_grant(table)?;
@@ -43,23 +44,18 @@ impl Draft {
         record: &Arc<Record>,
         fields: &[(impl AsRef<str>, impl AsRef<str>)],
     ) -> Result<Arc<Record>> {
-        let table = &record.table;
-        let parse = |(name, text): &(_, _)| {
-            let position = table.resolve(AsRef::as_ref(name))?;
-            Ok((position, table.fields[position].parse(AsRef::as_ref(text))?))
-        };
-        let values = fields.iter().map(parse).collect::<Result<_>>()?;
-        self.enter(record, values).await
+        self.enter(record, record.table.parse_fields(fields)?).await
     }
 
     /// As [`update`](Self::update), for values that are already parsed, by position.
-    pub async fn enter(&mut self, record: &Arc<Record>, values: Vec<(usize, Value)>) -> Result<Arc<Record>> {
+    pub async fn enter(&mut self, record: &Arc<Record>, mut values: Vec<(usize, Value)>) -> Result<Arc<Record>> {
         let table = &record.table;
-        if !matches!(table.class, Class::Document | Class::DocumentLine | Class::Journal) {
-            self.require_grant(table)?;
-        }
+        self.require_right_to_change(table)?;
         let mut changed = Record::clone(record);
-        self.validate(&mut changed, values).await?;
+        self.validate(&mut changed, &mut values).await?;
+        if let Some(rules) = table.rules.as_ref().filter(|_| table.class == Class::Journal) {
+            rules.complete(self, &mut changed, record, &values).await?;
+        }
         if changed.values == record.values && self.change(table, &record.key()).is_none() {
             return Ok(record.clone());
         }
@@ -74,25 +70,25 @@ impl Draft {
     }
 
     /// Applies the values to the record, with all that follows from them, and stores nothing.
-    pub(crate) async fn validate(&mut self, record: &mut Record, mut values: Vec<(usize, Value)>) -> Result<()> {
+    pub(crate) async fn validate(&mut self, record: &mut Record, values: &mut [(usize, Value)]) -> Result<()> {
         let table = record.table.clone();
         values.sort_by_key(|(position, _)| {
             let turn = table.validated_first.iter().position(|first| first == position);
             (turn.unwrap_or(usize::MAX), table.fields[*position].read_only.is_some(), *position)
         });
-        for (position, value) in &mut values {
+
+        for (position, value) in values.iter_mut() {
             self.set(record, *position, value.clone()).await?;
             record.mark_entered(*position);
             value.clone_from(&record.values[*position]);
         }
-        match values.iter().find(|(position, value)| record.values[*position] != *value) {
-            Some((position, value)) => refuse!(
-                "{} is given as {value}, but the other fields of this call make it {}; give only one of them",
-                table.fields[*position].name,
-                record.values[*position],
-            ),
-            None => Ok(()),
+        // A shortcut dimension adds to the set that is given with it.
+        let mut binding = values.iter().filter(|(position, _)| table.fields[*position].name != dimensions::SET);
+        if let Some((position, _)) = binding.find(|(position, value)| record.values[*position] != *value) {
+            let name = &table.fields[*position].name;
+            refuse!("{name} does not agree with another field of this call that decides it; give only one of them");
         }
+        Ok(())
     }
 
     async fn set(&mut self, record: &mut Record, position: usize, mut value: Value) -> Result<()> {
@@ -113,6 +109,9 @@ impl Draft {
         record.values[position] = value;
         self.check_relation(record, position).await?;
         match &table.rules {
+            Some(_) if dimensions::FIELDS.contains(&&*field.name) => {
+                Box::pin(self.dimension_changed(record, &field.name)).await
+            }
             Some(rules) => rules.field_changed(self, record, &field.name).await,
             None => Ok(()),
         }
@@ -120,7 +119,7 @@ impl Draft {
 
     /// Deletes master data or a row of a user's table.
     pub fn delete(&mut self, record: &Arc<Record>) -> Result<()> {
-        if matches!(record.table.class, Class::Document | Class::DocumentLine | Class::Journal) {
+        if record.table.class.is_paperwork() {
             refuse!("only a person can delete {record}");
         }
         self.require_grant(&record.table)?;
@@ -130,10 +129,15 @@ impl Draft {
 
     /// Takes a record that this draft created, or its changes to an existing one, back out of the draft.
     pub async fn discard(&mut self, record: &Arc<Record>) -> Result<()> {
-        if self.change(&record.table, &record.key()).is_none() {
+        let Some(change) = self.change(&record.table, &record.key()) else {
             refuse!("{record} was not made or changed in this workload, so there is nothing to take back");
+        };
+        let journal_total = change.stated_total.filter(|_| record.table.class == Class::Journal);
+        self.revert_with_attachments(record);
+        let heir = self.new_records(&record.table).next_back().cloned();
+        if let Some((line, total)) = heir.zip(journal_total) {
+            self.state_total(&line, total);
         }
-        self.revert(record);
         match &record.table.rules {
             Some(rules) => rules.discarded(self, record).await,
             None => Ok(()),
@@ -148,6 +152,11 @@ impl Draft {
             let granted = self.grants.writes(written) || header.is_some_and(|header| self.grants.writes(header));
             self.amend(record, Some(record), |change| change.ungranted |= !granted);
         }
+    }
+
+    /// Any agent may change a document or a journal line; without the grant, a person reviews it.
+    pub(super) fn require_right_to_change(&self, table: &Table) -> Result<()> {
+        if table.class.is_paperwork() { Ok(()) } else { self.require_grant(table) }
     }
 
     fn require_grant(&self, table: &Table) -> Result<()> {

@@ -3,9 +3,12 @@
 //! Invariant: every read through a draft sees the books with its changes laid over them, and every change can be
 //! undone back to a [`Mark`].
 
+mod attachments;
 mod commit;
 mod edits;
 mod entry;
+mod sight;
+mod totals;
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -20,6 +23,8 @@ pub(crate) use self::commit::Inspection;
 pub use self::commit::{Commit, Verdict};
 pub use self::edits::Edit;
 use crate::record::stored_key;
+use crate::rules::dimensions::KnownSets;
+use crate::rules::general_journal::imbalance;
 use crate::rules::tally::Tally;
 use crate::{Books, Class, Grants, Key, Link, Record, Result, Table, names, refuse};
 
@@ -53,6 +58,9 @@ pub struct Draft {
     relied_on: Option<BTreeMap<(usize, Key), Arc<Record>>>,
     /// By header table and key. They follow from the lines, and can be dropped at any time.
     pub(crate) tallies: HashMap<(usize, Key), Tally>,
+    pub(crate) sets: KnownSets,
+    /// By how much the new general journal lines fail to balance.
+    pub(crate) imbalance: Decimal,
     /// In a dry run, the last number shown of each counter.
     pub(crate) pretended: Option<HashMap<String, i64>>,
 }
@@ -67,6 +75,8 @@ impl Draft {
             undo: Vec::new(),
             relied_on: None,
             tallies: HashMap::default(),
+            sets: KnownSets::default(),
+            imbalance: Decimal::ZERO,
             pretended: None,
         }
     }
@@ -117,13 +127,29 @@ impl Draft {
             false => self.books.find(table, &wanted).await?,
         };
         records.retain(|record| self.change(table, &record.key()).is_none());
-        let own = self.changes.get(&table.id).into_iter().flat_map(|changes| {
-            let from_prefix = changes.range::<[Value], _>((Bound::Included(&*prefix), Bound::Unbounded));
-            from_prefix.take_while(|(key, _)| key.starts_with(&prefix)).filter_map(|(_, change)| change.after.clone())
-        });
+        let own = self.changes_under(table, &prefix).cloned();
         records.extend(own.filter(|record| wanted.iter().all(|(position, value)| record.values[*position] == *value)));
         records.sort_by_cached_key(|record| record.key());
         Ok(records)
+    }
+
+    /// The records that the draft writes, of those whose key starts with `prefix`.
+    pub(crate) fn changes_under<'a>(
+        &'a self,
+        table: &Table,
+        prefix: &'a [Value],
+    ) -> impl Iterator<Item = &'a Arc<Record>> + use<'a> {
+        self.changes.get(&table.id).into_iter().flat_map(move |changes| {
+            let from_prefix = changes.range::<[Value], _>((Bound::Included(prefix), Bound::Unbounded));
+            from_prefix
+                .take_while(move |(key, _)| key.starts_with(prefix))
+                .filter_map(|(_, change)| change.after.as_ref())
+        })
+    }
+
+    /// The records that the draft creates, in key order.
+    pub(crate) fn new_records(&self, table: &Table) -> impl DoubleEndedIterator<Item = &Arc<Record>> + use<'_> {
+        self.changes_to(table).filter(|(_, change)| change.before.is_none()).map(|(_, change)| change.record())
     }
 
     /// A document that this draft made has no stored lines to look for.
@@ -139,7 +165,7 @@ impl Draft {
     }
 
     /// The changes to one table, in key order.
-    pub fn changes_to(&self, table: &Table) -> impl Iterator<Item = (&Key, &Change)> + use<'_> {
+    pub fn changes_to(&self, table: &Table) -> impl DoubleEndedIterator<Item = (&Key, &Change)> + use<'_> {
         self.changes.get(&table.id).into_iter().flatten()
     }
 
@@ -156,9 +182,15 @@ impl Draft {
         Mark(self.undo.len())
     }
 
+    /// By how much the debits of the draft's new general journal lines exceed their credits, in local currency.
+    pub fn imbalance(&self) -> Decimal {
+        self.imbalance.normalize()
+    }
+
     pub fn undo_to(&mut self, Mark(length): Mark) {
         for (table, key, replaced) in self.undo.split_off(length).into_iter().rev() {
             self.tallies.clear();
+            self.sets = KnownSets::default();
             self.replace(table, key, replaced);
         }
     }
@@ -189,11 +221,13 @@ impl Draft {
     }
 
     fn replace(&mut self, table: usize, key: Key, change: Option<Change>) -> Option<Change> {
+        self.imbalance += change.as_ref().map_or(Decimal::ZERO, imbalance);
         let changes = self.changes.entry(table).or_default();
-        match change {
+        let replaced = match change {
             Some(change) => changes.insert(key, change),
             None => changes.remove(&key),
-        }
+        };
+        replaced.inspect(|replaced| self.imbalance -= imbalance(replaced))
     }
 }
 

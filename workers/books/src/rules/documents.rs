@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use clerkd_db::Value;
-use rust_decimal::Decimal;
 
+use super::LINE_SPACING;
 use crate::{Class, Draft, Record, Result, Side, refuse};
-
-const LINE_SPACING: i64 = 10_000;
 
 impl Draft {
     /// A header with the next number and today's dates. `document_type` is Quote, Order, Invoice or Credit Memo.
@@ -37,16 +35,24 @@ impl Draft {
         self.insert(line)
     }
 
-    pub async fn line(&self, header: &Record, number: i64) -> Result<Arc<Record>> {
-        let table = &self.books.catalog[side_of(header)?.line];
-        if let Some(line) = self.get(table, &line_key(header, number)).await? {
+    /// A line of this header, or of the batch that this journal line is in. A stored one must be the agent's to read.
+    pub async fn line(&self, of: &Record, number: i64) -> Result<Arc<Record>> {
+        let table = if of.table.class == Class::Journal { &of.table } else { &self.books.catalog[side_of(of)?.line] };
+        let is_in_sight = |line: &Arc<Record>| {
+            self.grants.reads(table) || self.change(table, &line.key()).is_some_and(|change| change.before.is_none())
+        };
+        let key = line_key(of, number);
+        if let Some(line) = self.get(table, &key).await?.filter(is_in_sight) {
             return Ok(line);
         }
-        let numbers: Vec<_> =
-            self.lines(header).await?.iter().rev().take(10).rev().map(|line| line["Line No."].to_string()).collect();
-        match numbers.is_empty() {
-            true => refuse!("{header} has no lines yet; add one with add_document_line"),
-            false => refuse!("{header} has no line {number}; its last lines are {}", numbers.join(", ")),
+        let lines = match of.table.class {
+            Class::Journal => self.changes_under(table, &key[..2]).cloned().collect(),
+            _ => self.lines(of).await?,
+        };
+        let numbers: Vec<_> = lines.into_iter().filter(is_in_sight).map(|line| line["Line No."].to_string()).collect();
+        match &numbers[numbers.len().saturating_sub(10)..] {
+            [] => refuse!("there is no line {number} that this agent may see; add a line first"),
+            last => refuse!("there is no line {number}; the last lines are {}", last.join(", ")),
         }
     }
 
@@ -64,12 +70,7 @@ impl Draft {
         Ok(header)
     }
 
-    /// Notes the total that the source document gives for a record of this draft, for the final checks.
-    pub fn state_total(&mut self, record: &Record, total: Decimal) {
-        self.amend(record, None, |change| change.stated_total = Some(total));
-    }
-
-    pub(super) async fn header_of(&mut self, side: &Side, line: &Record) -> Result<Arc<Record>> {
+    pub(crate) async fn header_of(&mut self, side: &Side, line: &Record) -> Result<Arc<Record>> {
         self.require(side.header, &[line["Document Type"].clone(), line["Document No."].clone()]).await
     }
 }
@@ -81,8 +82,10 @@ fn side_of(header: &Record) -> Result<&'static Side> {
     }
 }
 
-fn line_key(header: &Record, number: i64) -> [Value; 3] {
-    [header["Document Type"].clone(), header["No."].clone(), number.into()]
+/// A header's key and a journal line's both start with the two parts that their lines share.
+fn line_key(of: &Record, number: i64) -> [Value; 3] {
+    let part = |n: usize| of.values[of.table.key[n]].clone();
+    [part(0), part(1), number.into()]
 }
 
 pub(super) fn is_credit(document: &Record) -> bool {

@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 
 use super::documents::{is_credit, require_open};
 use super::line::LineRules;
-use super::{Rules, twins};
+use super::{Rules, dimensions, twins};
 use crate::draft::Inspection;
 use crate::{Change, Draft, Record, Result, Side, refuse};
 
@@ -29,6 +29,7 @@ impl Rules for HeaderRules {
             "Posting Date" if !header.was_entered("Document Date") => {
                 header.fill("Document Date", header["Posting Date"].clone())
             }
+            _ if field == side.person => return draft.check_person(&header[field]).await,
             "Document Date" | "Payment Terms Code" => {}
             _ => return Ok(()),
         }
@@ -44,7 +45,8 @@ impl Rules for HeaderRules {
         let repriced = header.table.fields.iter().any(|field| self.prices_follow(&field.name) && changed(&field.name));
         let handed_down: Vec<_> =
             ["Location Code", self.0.delivery_date].into_iter().filter(|field| changed(field)).collect();
-        if !repriced && handed_down.is_empty() {
+        let retagged = dimensions::FIELDS.into_iter().any(changed);
+        if !repriced && !retagged && handed_down.is_empty() {
             return Ok(header);
         }
         for stored in draft.lines(&header).await? {
@@ -56,6 +58,9 @@ impl Rules for HeaderRules {
             for field in handed_down.iter().filter(|field| stored.has("No.") && !stored.was_entered(field)) {
                 line.fill(field, &header[field]);
             }
+            if retagged && line.has("No.") {
+                draft.hand_down_dimensions(&mut line, old, &header).await?;
+            }
             draft.put(line, Some(&stored));
         }
         draft.spread_vat(&header).await?;
@@ -64,7 +69,7 @@ impl Rules for HeaderRules {
 
     async fn discarded(&self, draft: &mut Draft, header: &Record) -> Result<()> {
         for line in draft.lines(header).await? {
-            draft.revert(&line);
+            draft.revert_with_attachments(&line);
         }
         Ok(())
     }

@@ -6,10 +6,10 @@ use async_trait::async_trait;
 use clerkd_db::Value;
 use rust_decimal::Decimal;
 
-use super::Rules;
 use super::documents::{is_credit, require_open};
 use super::master::base_quantity;
 use super::money::{FINE, product, scaled};
+use super::{Rules, dimensions};
 use crate::draft::Inspection;
 use crate::{Change, Draft, Record, Result, Side, refuse};
 
@@ -53,9 +53,9 @@ impl Rules for LineRules {
         let left_its_rate =
             old.has("VAT %") && old.has("Line Amount") && (line["VAT %"] != old["VAT %"] || !line.has("Line Amount"));
         if left_its_rate {
-            draft.put(line, Some(old));
+            let line = draft.put(line, Some(old));
             draft.spread_vat(&header).await?;
-            return draft.line(&header, old["Line No."].as_integer()).await;
+            return Ok(draft.get(&line.table, &line.key()).await?.unwrap_or(line));
         }
         let precision = draft.precision(&header["Currency Code"]).await?.amount;
         let tally = draft.tally(&header).await?;
@@ -98,13 +98,10 @@ impl Rules for LineRules {
             if from_card
                 && draft.exchange_rate(&header["Currency Code"], header["Document Date"].as_date()).await?.is_none()
             {
-                let doubt = format!(
+                found.doubt(format!(
                     "{header} is in {}, which has no exchange rate, but takes prices from item cards.",
                     header["Currency Code"]
-                );
-                if !found.doubts.contains(&doubt) {
-                    found.doubts.push(doubt);
-                }
+                ));
             }
         }
         Ok(())
@@ -124,23 +121,22 @@ impl LineRules {
         let kept = line.table.stored().filter(|(_, field)| match &*field.name {
             "Line Amount" | "Line Discount Amount" | "Item Reference No." => false,
             "Line Discount %" if by_amount => true,
+            name if dimensions::FIELDS.contains(&name) => false,
             name => field.read_only.is_none() && (essential(name) || line.was_entered(name)),
         });
-        let kept = kept.map(|(position, _)| (position, line.values[position].clone())).collect();
+        let mut kept: Vec<_> = kept.map(|(position, _)| (position, line.values[position].clone())).collect();
+        let old = line.clone();
         self.reset(line, header, &[]);
-        draft.validate(line, kept).await
+        draft.validate(line, &mut kept).await?;
+        line.keep(&old, &dimensions::FIELDS);
+        Ok(())
     }
 
     /// Back to a blank line of this header, but for the kept fields.
     fn reset(&self, line: &mut Record, header: &Record, kept: &[&str]) {
         let old = std::mem::replace(line, Record { version: line.version, ..Record::blank(&line.table, &line.key()) });
         line.fill(self.0.party, &header[self.0.party]);
-        for field in kept {
-            line.fill(field, &old[field]);
-            if old.was_entered(field) {
-                line.mark_entered(line.table.position(field));
-            }
-        }
+        line.keep(&old, kept);
     }
 
     async fn usable(&self, draft: &mut Draft, line: &Record) -> Result<Arc<Record>> {
@@ -164,7 +160,7 @@ impl LineRules {
             line.fill("Type", "Item");
         }
         let card = self.usable(draft, line).await?;
-        for field in ["Location Code", side.delivery_date] {
+        for field in dimensions::FIELDS.into_iter().chain(["Location Code", side.delivery_date]) {
             line.fill(field, &header[field]);
         }
         let groups = [header["VAT Bus. Posting Group"].clone(), card["VAT Prod. Posting Group"].clone()];
@@ -269,7 +265,7 @@ impl LineRules {
         if discount.abs() > gross.abs()
             || (!discount.is_zero() && discount.is_sign_negative() != gross.is_sign_negative())
         {
-            refuse!("{field} must lie between 0 and {gross}, which is Quantity × {}", self.0.price);
+            refuse!("{field} must lie between 0 and Quantity × {}", self.0.price);
         }
         line.fill("Line Discount %", scaled(discount, HUNDRED, gross, FINE)?);
         line.fill("Line Discount Amount", discount);

@@ -18,10 +18,10 @@ impl Draft {
         let party = self.require(table, from_ref(number)).await?;
         let blocked = party.text("Blocked");
         if party.has("Privacy Blocked") {
-            refuse!("{party} is blocked for privacy");
+            refuse!("{party} is blocked for privacy; only a person can lift that");
         }
         if blocked == "All" || barred.contains(&blocked) {
-            refuse!("{party} is blocked ({blocked})");
+            refuse!("{party} is blocked ({blocked}); only a person can lift that");
         }
         Ok(party)
     }
@@ -30,7 +30,7 @@ impl Draft {
     pub(super) async fn usable_item(&mut self, number: &Value, also_blocked: Option<&str>) -> Result<Arc<Record>> {
         let item = self.require("Item", from_ref(number)).await?;
         if let Some(field) = also_blocked.into_iter().chain(["Blocked"]).find(|field| item.has(field)) {
-            refuse!("{item} is {}", field.to_lowercase());
+            refuse!("{item} is {}; only a person can lift that", field.to_lowercase());
         }
         self.require_group(&item, "Gen. Prod. Posting Group").await?;
         if item.text("Type") == "Inventory" {
@@ -42,10 +42,19 @@ impl Draft {
     pub(super) async fn usable_account(&mut self, number: &Value) -> Result<Arc<Record>> {
         let account = self.require("G/L Account", from_ref(number)).await?;
         match account.text("Account Type") {
-            _ if account.has("Blocked") => refuse!("{account} is blocked"),
+            _ if account.has("Blocked") => refuse!("{account} is blocked; use another account"),
             "Posting" if account.has("Direct Posting") => Ok(account),
             "Posting" => refuse!("{account} does not allow Direct Posting; use another account"),
             kind => refuse!("{account} is a {kind} account; use a Posting account"),
+        }
+    }
+
+    pub(super) async fn check_person(&mut self, code: &Value) -> Result<()> {
+        match self.consult("Salesperson/Purchaser", from_ref(code)).await? {
+            Some(person) if person.has("Blocked") || person.has("Privacy Blocked") => {
+                refuse!("{person} is blocked; use another, or leave the field out")
+            }
+            _ => Ok(()),
         }
     }
 
@@ -75,7 +84,11 @@ impl Draft {
         if base.is_blank() && !self.has_any(units).await? && !self.has_any("Unit of Measure").await? {
             return Ok((Decimal::ONE, Decimal::ZERO));
         }
-        let known = self.find(&self.books.catalog[units], &[("Item No.", item["No."].clone())]).await?;
+        if !self.grants.reads(&item.table) {
+            refuse!("{item} does not come in the unit {unit}; leave Unit of Measure Code out for its usual one");
+        }
+        let mut known = self.find(&self.books.catalog[units], &[("Item No.", item["No."].clone())]).await?;
+        known.retain(|known| self.grants.reads(&known.table));
         let others = known.iter().map(|known| &known["Code"]).filter(|code| *code != base);
         let codes: Vec<_> = [base].into_iter().chain(others).map(|code| format!("\"{code}\"")).collect();
         refuse!("{item} does not come in the unit {unit}; use {}", codes.join(" or "))

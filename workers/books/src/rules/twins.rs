@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use clerkd_db::{Dialect, Kind, Step, Value, quote};
+use clerkd_db::{Dialect, Kind, Step, quote};
 use foldhash::HashMap;
-use sha2::{Digest, Sha256};
 
+use super::digest;
 use super::documents::is_credit;
 use crate::draft::Inspection;
 use crate::storage::sql_name;
@@ -84,7 +84,7 @@ pub(super) async fn inspect(
                 format!("{header} has the same {} and {likeness} as {twin}.", side.party_table.to_lowercase())
             };
             let fence =
-                fence_name(&[side.header, header.text("Document Type"), header.text(side.referring_party), &identity]);
+                digest(&[side.header, header.text("Document Type"), header.text(side.referring_party), &identity]);
             match fences.insert(fence.clone(), header) {
                 Some(twin) if twin.key() != header.key() => found.doubts.push(doubt(&twin.to_string())),
                 Some(_) => {}
@@ -102,10 +102,6 @@ pub(super) async fn inspect(
 
 fn may_have_become_a_twin(side: &Side, change: &Change) -> bool {
     change.sets(side.references) || change.sets(&[side.party, side.payer])
-}
-
-fn fence_name(parts: &[&str]) -> String {
-    Value::from(&Sha256::digest(parts.join("\0"))[..12]).to_string()
 }
 
 /// Without `read`, the write assumes that the fence is new.

@@ -133,7 +133,7 @@ fn attachment() -> Table {
     let fields = [
         integer(1, "ID"),
         integer(2, "Table ID"),
-        code(3, "No.", 20),
+        code(3, "No.", 250),
         Field::new(4, "Attached Date", FieldType::DateTime),
         text(5, "File Name", 250),
         option(6, "File Type", &file_types),
@@ -144,4 +144,5 @@ fn attachment() -> Table {
     ];
     Table::new(1173, "Document Attachment", Detail, &["Table ID", "No.", "Document Type", "Line No.", "ID"], fields)
         .about("Files attached to records")
+        .indexed(&["ID"])
 }

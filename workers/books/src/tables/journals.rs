@@ -3,6 +3,8 @@
 use super::{ITEM_ENTRY_TYPES, JOURNAL_DOCUMENT_TYPES, code, date, decimal, integer, option, text};
 use crate::Class::Journal;
 use crate::Table;
+use crate::rules::general_journal::GeneralJournalRules;
+use crate::rules::item_journal::ItemJournalRules;
 
 const KEY: [&str; 3] = ["Journal Template Name", "Journal Batch Name", "Line No."];
 
@@ -26,7 +28,7 @@ fn general() -> Table {
         decimal(13, "Amount").shown(),
         decimal(14, "Debit Amount").shown(),
         decimal(15, "Credit Amount").shown(),
-        decimal(16, "Amount (LCY)"),
+        decimal(16, "Amount (LCY)").imported_from("Amount"),
         decimal(17, "Balance (LCY)").read_only("it follows Amount and the two accounts").shown(),
         code(24, "Shortcut Dimension 1 Code", 20),
         code(25, "Shortcut Dimension 2 Code", 20),
@@ -39,9 +41,22 @@ fn general() -> Table {
         integer(480, "Dimension Set ID"),
         text(5618, "Comment", 250),
     ];
+    let order = [
+        "Posting Date",
+        "Document Date",
+        "Document Type",
+        "Account Type",
+        "Account No.",
+        "Bal. Account Type",
+        "Bal. Account No.",
+        "Currency Code",
+        "Dimension Set ID",
+    ];
     Table::new(81, "Gen. Journal Line", Journal, &KEY, fields)
         .alias(&["General Journal Line"])
         .about("Unposted journal lines")
+        .indexed(&["Document No."])
+        .validated(GeneralJournalRules, &order)
 }
 
 fn item() -> Table {
@@ -58,10 +73,17 @@ fn item() -> Table {
         decimal(16, "Unit Amount").shown(),
         decimal(17, "Unit Cost"),
         decimal(18, "Amount").shown(),
+        code(34, "Shortcut Dimension 1 Code", 20),
+        code(35, "Shortcut Dimension 2 Code", 20),
         code(41, "Journal Batch Name", 10),
         integer(480, "Dimension Set ID"),
         code(5407, "Unit of Measure Code", 10),
         decimal(5413, "Quantity (Base)").read_only("it follows Quantity and Unit of Measure Code"),
     ];
-    Table::new(83, "Item Journal Line", Journal, &KEY, fields).about("Unposted changes to stock")
+    let order =
+        ["Entry Type", "Item No.", "Unit of Measure Code", "Quantity", "Unit Cost", "Unit Amount", "Dimension Set ID"];
+    Table::new(83, "Item Journal Line", Journal, &KEY, fields)
+        .about("Unposted changes to stock")
+        .indexed(&["Document No."])
+        .validated(ItemJournalRules, &order)
 }

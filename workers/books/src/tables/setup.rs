@@ -121,7 +121,8 @@ fn dimensions() -> Vec<Table> {
         Table::new(349, "Dimension Value", Master, &["Dimension Code", "Code"], value)
             .about("The values of dimensions"),
         Table::new(480, "Dimension Set Entry", Detail, &["Dimension Set ID", "Dimension Code"], entry)
-            .about("The dimension values behind a Dimension Set ID"),
+            .about("The dimension values behind a Dimension Set ID")
+            .indexed(&["Dimension Code", "Dimension Value Code"]),
     ]
 }
 
