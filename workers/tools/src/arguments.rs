@@ -1,12 +1,13 @@
 //! Reading a model's arguments.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::ops::Deref;
 
-use clerkd_books::{Result, names, refuse};
-use indexmap::IndexMap;
+use clerkd_books::{Result, names, refuse, spelling};
+use rust_decimal::Decimal;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{DeserializeOwned, Error};
+use serde::de::{DeserializeOwned, Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -26,6 +27,18 @@ pub fn parse_arguments<T: DeserializeOwned>(arguments: &str) -> Result<T> {
 /// A value as text. Models send `5` and `"5"` alike; a number keeps its exact digits, and null is blank.
 #[derive(Clone, Debug, Default)]
 pub struct Scalar(pub String);
+
+impl Scalar {
+    pub(crate) fn decimal(&self, parameter: &str) -> Result<Decimal> {
+        spelling::decimal(self.trim()).or_else(|why| refuse!("{parameter} {why}"))
+    }
+
+    pub(crate) fn integer(&self, parameter: &str) -> Result<i64> {
+        let whole =
+            Some(self.decimal(parameter)?).filter(Decimal::is_integer).and_then(|number| number.try_into().ok());
+        whole.map_or_else(|| refuse!("{parameter} must be a whole number"), Ok)
+    }
+}
 
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
@@ -62,13 +75,28 @@ impl AsRef<str> for Scalar {
     }
 }
 
-/// Field names with their values.
+/// Field names with their values. A name that comes twice is kept twice, so that the order cannot decide.
 #[derive(Debug, Default)]
 pub struct Fields(pub Vec<(String, Scalar)>);
 
 impl<'de> Deserialize<'de> for Fields {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Ok(Self(Option::<IndexMap<String, Scalar>>::deserialize(from)?.into_iter().flatten().collect()))
+        from.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Fields {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object of names and values")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
     }
 }
 

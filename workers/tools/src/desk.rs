@@ -7,10 +7,13 @@ use clerkd_books::{Link, Value};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+const LONGEST_NAME: usize = 60;
+
 #[derive(Default)]
 pub struct Desk {
     /// The current data context.
     pub context: Option<Link>,
+    pub(crate) mails: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,7 +49,8 @@ impl Desk {
     pub fn apply(&mut self, effect: &Effect) {
         match effect {
             Effect::Focus(link) => self.context.clone_from(link),
-            Effect::File(_) | Effect::Mail(_) => {}
+            Effect::Mail(_) => self.mails += 1,
+            Effect::File(_) => {}
         }
     }
 }
@@ -55,5 +59,17 @@ impl FileRef {
     pub fn new(name: String, bytes: Bytes) -> Self {
         let hash = Value::from(&Sha256::digest(&bytes)[..]).to_string();
         Self { name, hash, size: bytes.len(), bytes: Some(bytes) }
+    }
+
+    /// A name with this extension that is safe in any folder, URL and mail header, made from a wished-for one.
+    pub(crate) fn safe_name(wish: &str, extension: &str) -> String {
+        let name = wish.rsplit(['/', '\\']).next().unwrap_or(wish).trim();
+        let stem = name.rsplit_once('.').filter(|(_, own)| own.eq_ignore_ascii_case(extension)).map_or(name, |it| it.0);
+        let safe = |c: char| if c.is_alphanumeric() || " -.,()".contains(c) { c } else { '_' };
+        let stem: String = stem.chars().map(safe).take(LONGEST_NAME).collect();
+        match stem.trim_matches(['.', ' ', '-']) {
+            "" => format!("output.{extension}"),
+            stem => format!("{stem}.{extension}"),
+        }
     }
 }

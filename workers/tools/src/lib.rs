@@ -7,6 +7,7 @@ mod builtin;
 mod catalogue;
 mod desk;
 mod settings;
+mod skills;
 mod tool;
 mod work;
 
@@ -15,5 +16,6 @@ pub use catalogue::Catalogue;
 pub use clerkd_books::{Error, Result, refuse};
 pub use desk::{Desk, Effect, FileRef, Message};
 pub use settings::open;
+pub use skills::Skills;
 pub use tool::{Definition, Reach, Tool, TypedTool, erased};
 pub use work::{Services, Work};

@@ -7,10 +7,15 @@ use clerkd_books::{Books, Result};
 use clerkd_lookup::Lookup;
 use clerkd_sql::Sql;
 
-use crate::{Catalogue, Services};
+use crate::{Catalogue, Services, Skills};
 
 /// Makes the services and the catalogue of the project in `folder`.
-pub async fn open(books: Arc<Books>, _folder: &Path) -> Result<(Services, Catalogue)> {
-    let services = Services { lookup: Lookup::new(&books.catalog), sql: Sql::new(books.clone()), books };
+pub async fn open(books: Arc<Books>, folder: &Path) -> Result<(Services, Catalogue)> {
+    let services = Services {
+        skills: Skills::read(&folder.join("skills"))?,
+        lookup: Lookup::new(&books.catalog),
+        sql: Sql::new(books.clone()),
+        books,
+    };
     Ok((services, Catalogue::default()))
 }

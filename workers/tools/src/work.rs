@@ -6,12 +6,13 @@ use clerkd_books::{Books, Class, Draft, Record, Result, refuse};
 use clerkd_lookup::Lookup;
 use clerkd_sql::Sql;
 
-use crate::{Desk, Effect, FileRef, Tool};
+use crate::{Desk, Effect, FileRef, Skills, Tool};
 
 /// Shared by all the workloads of a process.
 pub struct Services {
     pub books: Arc<Books>,
     pub lookup: Lookup,
+    pub skills: Skills,
     pub sql: Sql,
 }
 
@@ -25,6 +26,13 @@ pub struct Work<'a> {
     pub idempotency_key: &'a str,
     /// What the call has done outside the draft so far.
     pub effects: Vec<Effect>,
+}
+
+impl Services {
+    /// What to add to the instructions of an agent that has `get_skill`; empty if there are no skills.
+    pub fn skill_list(&self) -> String {
+        self.skills.list()
+    }
 }
 
 impl Work<'_> {
@@ -55,11 +63,12 @@ impl Work<'_> {
         self.effects.push(Effect::Focus(Some(record.link())));
     }
 
-    /// A record as a tool returns it: a document has its totals.
+    /// A record as a tool returns it: a document has its totals, and nothing shows that `reads` hides.
     pub async fn present(&mut self, record: Arc<Record>) -> Result<Record> {
-        match record.table.class {
-            Class::Document => self.draft.with_totals(&record).await,
-            _ => Ok(Arc::unwrap_or_clone(record)),
-        }
+        let record = match record.table.class {
+            Class::Document => self.draft.with_totals(&record).await?.into(),
+            _ => record,
+        };
+        Ok(Arc::unwrap_or_clone(self.draft.as_seen(record)))
     }
 }

@@ -1,11 +1,20 @@
 //! The built-in tools. To add one, write its struct and name it in [`all`].
 
+mod data_model;
+mod dimensions;
 mod documents;
+mod entered;
+mod get_skill;
+mod journals;
 mod lookup_data;
+mod mail;
 mod records;
 mod run_sql_query;
+mod upload;
 
 use std::sync::Arc;
+
+use clerkd_books::Fault;
 
 use crate::{Tool, TypedTool, erased};
 
@@ -15,6 +24,8 @@ pub(crate) fn all() -> Vec<Arc<dyn Tool>> {
     vec![
         erased::<lookup_data::LookupData>(),
         erased::<run_sql_query::RunSqlQuery>(),
+        erased::<data_model::FindTable>(),
+        erased::<data_model::GetFields>(),
         erased::<records::FindRecord>(),
         erased::<records::CreateData>(),
         erased::<records::UpdateField>(),
@@ -24,5 +35,16 @@ pub(crate) fn all() -> Vec<Arc<dyn Tool>> {
         erased::<documents::CreatePurchaseDocument>(),
         erased::<documents::AddDocumentLine>(),
         erased::<documents::UpdateDocumentLine>(),
+        erased::<journals::CreateJournalLine>(),
+        erased::<journals::CreateItemJournalLine>(),
+        erased::<dimensions::GetDimensionSetId>(),
+        erased::<upload::UploadDocument>(),
+        erased::<get_skill::GetSkill>(),
+        erased::<mail::SendEmail>(),
     ]
+}
+
+/// Keeps work that may take long off the threads that serve other workloads.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Fault> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Fault::lasting(error.to_string()))
 }

@@ -4,7 +4,7 @@ use clerkd_books::{Class, Link, Record, Result, refuse};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::documents::line_number;
+use super::entered::Entered;
 use crate::{Effect, Fields, Reach, Scalar, TypedTool, Work};
 
 /// Find a record by its primary key and make it the current record. A document's key is its type and number.
@@ -83,10 +83,10 @@ pub(super) struct UpdateField {
 
 impl TypedTool for UpdateField {
     const NAME: &'static str = "update_field";
-    type Output = Record;
+    type Output = Entered;
 
-    async fn run(self, work: &mut Work<'_>) -> Result<Record> {
-        UpdateFields { fields: Fields(vec![(self.field, self.value)]) }.run(work).await
+    async fn run(self, work: &mut Work<'_>) -> Result<Entered> {
+        UpdateFields { fields: Some(Fields(vec![(self.field, self.value)])), stated_total: None }.run(work).await
     }
 }
 
@@ -95,17 +95,23 @@ impl TypedTool for UpdateField {
 #[serde(deny_unknown_fields)]
 pub(super) struct UpdateFields {
     /// Field names and values, in any order. Dates as YYYY-MM-DD.
-    fields: Fields,
+    #[schemars(required)]
+    fields: Option<Fields>,
+    /// Only to correct a stated_total that you misread.
+    stated_total: Option<Scalar>,
 }
 
 impl TypedTool for UpdateFields {
     const NAME: &'static str = "update_fields";
-    type Output = Record;
+    type Output = Entered;
 
-    async fn run(self, work: &mut Work<'_>) -> Result<Record> {
+    async fn run(self, work: &mut Work<'_>) -> Result<Entered> {
+        if self.fields.is_none() && self.stated_total.is_none() {
+            refuse!("wrong arguments: missing field `fields`");
+        }
         let record = work.context().await?;
-        let record = work.draft.update(&record, &self.fields.0).await?;
-        work.present(record).await
+        let record = work.draft.update(&record, &self.fields.unwrap_or_default().0).await?;
+        Entered::new(work, record, Vec::new(), self.stated_total).await
     }
 }
 
@@ -129,16 +135,9 @@ impl TypedTool for DiscardRecord {
 
     async fn run(self, work: &mut Work<'_>) -> Result<Discarded> {
         let context = work.context().await?;
-        let record = match self.line_number.as_ref().map(line_number).transpose()? {
+        let record = match self.line_number {
+            Some(number) => work.draft.line(&context, number.integer("line_number")?).await?,
             None => context.clone(),
-            Some(number) if context.table.class == Class::Journal => {
-                let key = [&context.key()[..2], &[number.into()]].concat();
-                let Some(line) = work.draft.get(&context.table, &key).await? else {
-                    refuse!("the journal has no line {number}");
-                };
-                line
-            }
-            Some(number) => work.draft.line(&context, number).await?,
         };
         work.draft.discard(&record).await?;
         if record.link() == context.link() {
