@@ -159,11 +159,12 @@ impl Draft {
         field: &str,
         within: Vec<(&str, Value)>,
     ) -> Result<String> {
-        let (pattern, first, step) = match self.series_line(series).await? {
-            Some(line) => range(&line)?,
+        let line = self.series_line(series).await?;
+        let (pattern, first, step) = match &line {
+            Some(line) => range(line)?,
             None => (Pattern { prefix: format!("{prefix}-"), digits: 6, suffix: String::new(), last: i64::MAX }, 1, 1),
         };
-        let name = format!("{series} {} {}", pattern.spell(0), pattern.last);
+        let name = line.map_or(series.to_owned(), |line| format!("{} {}", line["Series Code"], line["Starting No."]));
         let counter = Counter { name, first, step, table, field, within, pattern: Some(pattern) };
         let number = self.next_number(&counter).await?;
         match counter.pattern.filter(|pattern| number <= pattern.last) {

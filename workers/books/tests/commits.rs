@@ -194,3 +194,11 @@ Sales Line
     let lines = company.stored("Sales Line").await;
     assert_eq!([0, 1].map(|n| show(&lines[n], &["Description", "Amount"])), ["Handle with care|0", "Taxi|20"]);
 }
+
+#[tokio::test]
+async fn a_stored_order_that_moves_to_a_currency_without_a_rate_is_held() {
+    let company = company_with_order().await;
+    let mut draft = company.draft();
+    change(&mut draft, "Sales Header", ORDER, &[("Currency Code", "CHF")]).await;
+    assert_verdict(commit(&mut draft).await, "Review", "no exchange rate");
+}

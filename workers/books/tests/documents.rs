@@ -188,6 +188,8 @@ async fn blocked_values_are_refused_where_business_central_refuses_them() {
         assert_refused(line(&mut draft, &header, &[("Type", kind), ("No.", number)]).await, advice);
     }
     assert_refused(draft.update(&header, &[("Payment Terms Code", "30D")]).await, "there are 14D, CM");
+    company.import("Salesperson/Purchaser\nCode,Blocked\nLEFT,true").await;
+    assert_refused(draft.update(&header, &[("Salesperson Code", "LEFT")]).await, "is blocked");
     assert_refused(draft.update(&header, &[("Order Date", "03/04/2027")]).await, "YYYY-MM-DD");
 }
 

@@ -133,3 +133,19 @@ async fn the_cache_follows_another_process_for_small_and_large_tables() {
         assert_eq!(company.books.changes_since(described, seen).await.unwrap(), Changed::Keys(vec![vec![key.into()]]));
     }
 }
+
+#[tokio::test]
+async fn a_new_card_cannot_be_discarded_while_the_draft_uses_it() {
+    let company = Company::sample().await;
+    let mut draft = company.draft();
+    let customer = draft.create(&company.books.catalog["Customer"], vec!["NEW".into()]).await.unwrap();
+    let card = draft.create(&company.books.catalog["Item"], vec!["NEW".into()]).await.unwrap();
+    let header = order(&mut draft, "NEW").await;
+    item(&mut draft, &header, "NEW", "1").await;
+    assert_refused(draft.discard(&customer).await, "Sales Header Order SO-000001 refers to Customer NEW");
+    assert_refused(draft.discard(&card).await, "10000 refers to Item NEW");
+    for record in [header, customer, card] {
+        draft.discard(&record).await.unwrap();
+    }
+    assert_eq!(draft.changes().count(), 0);
+}

@@ -23,6 +23,8 @@ async fn a_series_goes_on_from_its_last_number_until_it_is_used_up() {
     company.import(lines).await;
     assert_eq!([number(company.draft()).await, number(company.draft()).await], ["W26-030", "W26-040"]);
     assert_refused(company.draft().create_document(&SALES, "Order").await, "used up");
+    company.import("No. Series Line\nSeries Code,Line No.,Ending No.\nWEB,2,W26-990").await;
+    assert!(number(company.draft()).await.as_str() > "W26-040");
 }
 
 #[tokio::test]

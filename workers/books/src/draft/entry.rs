@@ -5,6 +5,7 @@ use std::sync::Arc;
 use clerkd_db::Value;
 
 use crate::rules::dimensions;
+use crate::rules::general_journal::ACCOUNTS;
 use crate::{Class, Draft, Key, Record, Result, Side, Table, refuse};
 
 /// Far above any real document or journal; it keeps a runaway agent's memory bounded.
@@ -101,7 +102,7 @@ impl Draft {
             return Ok(());
         }
         if table.key.contains(&position) {
-            refuse!("{} is part of the key of {record}, and cannot be changed", field.name);
+            refuse!("{} is part of the key of {record}, and cannot be changed; leave it out", field.name);
         }
         if let Some(advice) = field.read_only {
             refuse!("{} cannot be set: {advice}", field.name);
@@ -132,6 +133,12 @@ impl Draft {
         let Some(change) = self.change(&record.table, &record.key()) else {
             refuse!("{record} was not made or changed in this workload, so there is nothing to take back");
         };
+        if change.before.is_none()
+            && !record.table.class.is_paperwork()
+            && let Some(user) = self.user_of(record)
+        {
+            refuse!("{user} refers to {record}; change or discard that first");
+        }
         let journal_total = change.stated_total.filter(|_| record.table.class == Class::Journal);
         self.revert_with_attachments(record);
         let heir = self.new_records(&record.table).next_back().cloned();
@@ -142,6 +149,23 @@ impl Draft {
             Some(rules) => rules.discarded(self, record).await,
             None => Ok(()),
         }
+    }
+
+    /// A record of this draft that holds the key of this card.
+    fn user_of(&self, card: &Record) -> Option<&Arc<Record>> {
+        let (table, key) = (&*card.table.name, card.key());
+        let typed = [("Type", "No."), ACCOUNTS[0], ACCOUNTS[1]];
+        let refers = |record: &&Arc<Record>| {
+            let by_type = |(kind, number): &(&str, &str)| {
+                record.table.has(kind)
+                    && record.table.has(number)
+                    && record.text(kind) == table
+                    && record[number] == key[0]
+            };
+            let mut fields = record.table.fields.iter().zip(&record.values);
+            typed.iter().any(by_type) || fields.any(|(field, value)| field.relation == Some(table) && *value == key[0])
+        };
+        self.changes().filter_map(|change| change.after.as_ref()).filter(refers).find(|it| it.link() != card.link())
     }
 
     /// Brings a record into the draft because of a write to `written`, and notes if that needs a review.

@@ -59,6 +59,8 @@ pub struct Draft {
     /// By header table and key. They follow from the lines, and can be dropped at any time.
     pub(crate) tallies: HashMap<(usize, Key), Tally>,
     pub(crate) sets: KnownSets,
+    /// The exchange rates read so far, by currency and day: years of daily rates are too many for the cache.
+    pub(crate) rates: HashMap<(Value, NaiveDate), (Decimal, Decimal)>,
     /// By how much the new general journal lines fail to balance.
     pub(crate) imbalance: Decimal,
     /// In a dry run, the last number shown of each counter.
@@ -76,6 +78,7 @@ impl Draft {
             relied_on: None,
             tallies: HashMap::default(),
             sets: KnownSets::default(),
+            rates: HashMap::default(),
             imbalance: Decimal::ZERO,
             pretended: None,
         }

@@ -155,7 +155,7 @@ async fn take_amount(draft: &mut Draft, line: &mut Record, amount: Decimal) -> R
     Ok(())
 }
 
-async fn rate(draft: &Draft, line: &Record) -> Result<Option<(Decimal, Decimal)>> {
+async fn rate(draft: &mut Draft, line: &Record) -> Result<Option<(Decimal, Decimal)>> {
     draft.exchange_rate(&line["Currency Code"], line["Posting Date"].as_date()).await
 }
 

@@ -79,7 +79,14 @@ impl Rules for LineRules {
     }
 
     async fn inspect(&self, draft: &mut Draft, changes: &[Change], found: &mut Inspection) -> Result<()> {
-        for line in changes.iter().filter(|change| change.sets(&SUBSTANCE)).map(Change::record) {
+        for change in changes {
+            let line = change.record();
+            let header = draft.header_of(self.0, line).await?;
+            let is_repriced =
+                || draft.change(&header.table, &header.key()).is_some_and(|it| it.sets(&["Currency Code"]));
+            if !change.sets(&SUBSTANCE) && !is_repriced() {
+                continue;
+            }
             let comment = line.has("Description") && !line.has("Quantity") && !line.has(self.0.price);
             if !line.has("No.") && (line.has("Type") || !comment) {
                 found
@@ -93,7 +100,6 @@ impl Rules for LineRules {
                 found.gaps.push(format!("{line} has no Quantity; fill it in, or remove the line with discard_record."));
             }
             let card = self.usable(draft, line).await?;
-            let header = draft.header_of(self.0, line).await?;
             let from_card = card.table.name == "Item" && line.has(self.0.price) && !line.was_entered(self.0.price);
             if from_card
                 && draft.exchange_rate(&header["Currency Code"], header["Document Date"].as_date()).await?.is_none()

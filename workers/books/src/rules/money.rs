@@ -50,18 +50,26 @@ impl Draft {
 
     /// An amount of the currency and its worth in local currency on that day, if a rate is known.
     pub(super) async fn exchange_rate(
-        &self,
+        &mut self,
         currency: &Value,
         day: Option<NaiveDate>,
     ) -> Result<Option<(Decimal, Decimal)>> {
         if self.is_local_currency(currency.as_str()) {
             return Ok(Some((Decimal::ONE, Decimal::ONE)));
         }
-        let rates =
-            self.find(&self.books.catalog["Currency Exchange Rate"], &[("Currency Code", currency.clone())]).await?;
-        let current = rates.iter().rfind(|rate| rate["Starting Date"] <= day.unwrap_or(self.today).into());
-        let amounts =
-            current.map(|rate| (rate.decimal("Exchange Rate Amount"), rate.decimal("Relational Exch. Rate Amount")));
-        Ok(amounts.filter(|(foreign, local)| *foreign > Decimal::ZERO && *local > Decimal::ZERO))
+        let table = &self.books.catalog["Currency Exchange Rate"];
+        let asked = (currency.clone(), day.unwrap_or(self.today));
+        let is_as_stored = self.changes_to(table).next().is_none();
+        if let Some(known) = self.rates.get(&asked).filter(|_| is_as_stored) {
+            return Ok(Some(*known));
+        }
+        let rates = self.find(table, &[("Currency Code", currency.clone())]).await?;
+        let rate = rates
+            .iter()
+            .rfind(|rate| rate["Starting Date"] <= asked.1.into())
+            .map(|rate| (rate.decimal("Exchange Rate Amount"), rate.decimal("Relational Exch. Rate Amount")))
+            .filter(|(foreign, local)| *foreign > Decimal::ZERO && *local > Decimal::ZERO);
+        self.rates.extend(rate.filter(|_| is_as_stored).map(|rate| (asked, rate)));
+        Ok(rate)
     }
 }
