@@ -4,6 +4,7 @@
 
 use bytes::Bytes;
 use clerkd_books::{Link, Value};
+use clerkd_sheets::Sheet;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -13,6 +14,7 @@ const LONGEST_NAME: usize = 60;
 pub struct Desk {
     /// The current data context.
     pub context: Option<Link>,
+    pub(crate) sheet: Sheet,
     pub(crate) mails: usize,
 }
 
@@ -20,6 +22,9 @@ pub struct Desk {
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
     Focus(Option<Link>),
+    NewSheet,
+    /// A cell of the sheet, and its value.
+    Cell(String, String),
     /// An Agent Work file. It is kept whatever becomes of the draft.
     File(FileRef),
     /// A mail to the workload's recipients. It is sent only if the draft is committed.
@@ -49,6 +54,9 @@ impl Desk {
     pub fn apply(&mut self, effect: &Effect) {
         match effect {
             Effect::Focus(link) => self.context.clone_from(link),
+            Effect::NewSheet => self.sheet = Sheet::default(),
+            // The call has checked it against this very sheet.
+            Effect::Cell(cell, value) => drop(self.sheet.set(cell, value)),
             Effect::Mail(_) => self.mails += 1,
             Effect::File(_) => {}
         }

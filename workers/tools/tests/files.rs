@@ -1,3 +1,6 @@
+use std::io::Cursor;
+
+use calamine::{Data, Reader, Xlsx};
 use clerkd_books::Verdict;
 use clerkd_tools::{Effect, FileRef, Message};
 use serde_json::{Value, json};
@@ -68,6 +71,46 @@ async fn a_discarded_record_takes_its_attachments_along() {
     }
 }
 
+/// The saved file's name, and its cells row by row.
+async fn save(clerk: &mut Clerk, name: &str) -> (String, Vec<Data>) {
+    clerk.call("save_sheet", json!({ "name": name })).await;
+    let Some(Effect::File(file)) = clerk.effects.pop() else { panic!("no file") };
+    let sheet = Xlsx::new(Cursor::new(file.bytes.unwrap())).unwrap().worksheet_range_at(0).unwrap().unwrap();
+    (file.name, sheet.used_cells().map(|(_, _, value)| value.clone()).collect())
+}
+
+#[tokio::test]
+async fn a_sheet_is_built_from_effects_alone_and_keeps_numbers_text_and_formulas_apart() {
+    let company = Company::sample().await;
+    let mut clerk = Clerk::new(company.draft()).await;
+    clerk.call("update_cell", json!({ "cell": "Z9", "value": "Left over" })).await;
+    clerk.call("create_new_sheet", json!({})).await;
+    let (program, mut stored) = ("=cmd|'/c calc'!A0", Vec::new());
+    for (cell, value) in [("A1", json!(12.5)), ("a2", json!("00123")), ("A3", json!("=A1*2")), ("A4", json!(program))] {
+        let answer = clerk.call("update_cell", json!({ "cell": cell, "value": value })).await;
+        stored.push(pick(&answer, &["stored_as"]).split(':').next().unwrap().to_owned());
+    }
+    assert_eq!(stored, ["number", "text", "formula", "text, not a formula"]);
+    assert_eq!(json!(clerk.effects[4]), json!({ "cell": ["A3", "=A1*2"] }));
+    clerk.refused("update_cell", json!({ "cell": "3B", "value": "x" }), "such as B3").await;
+    assert_eq!(save(&mut clerk, "out").await.1, [Data::Float(12.5), "00123".into(), Data::Float(25.0), program.into()]);
+}
+
+#[tokio::test]
+async fn a_workbook_gets_a_safe_name() {
+    let company = Company::sample().await;
+    let mut clerk = Clerk::new(company.draft()).await;
+    let names = [
+        ("Køge 1.5.XLSX", "Køge 1.5.xlsx"),
+        ("../..\\.hidden", "hidden.xlsx"),
+        ("a\"b\n.exe", "a_b_.exe.xlsx"),
+        ("..", "output.xlsx"),
+    ];
+    for (wish, name) in names {
+        assert_eq!(save(&mut clerk, wish).await.0, name);
+    }
+}
+
 async fn mail(clerk: &mut Clerk, arguments: Value) -> Message {
     clerk.call(MAIL, arguments).await;
     let Some(Effect::Mail(message)) = clerk.effects.pop() else { panic!("no mail") };
@@ -99,6 +142,10 @@ async fn mails_are_bounded_and_their_recipients_cannot_be_chosen() {
     clerk.refused(MAIL, json!({ "subject": "a", "body": "b", "to": "x@example.com" }), "unknown field `to`").await;
     clerk.refused(MAIL, json!({ "subject": " ", "body": "b" }), "1 to 250").await;
     clerk.refused(MAIL, json!({ "subject": "a", "body": "b".repeat(200_000) }), "shorten it").await;
+    let left_open: String = (0..200).map(|n| format!("<b id={n}>")).collect();
+    for body in ["<div>".repeat(6_000), left_open] {
+        clerk.refused(MAIL, json!({ "subject": "a", "body": body, "html": true }), "too intricate").await;
+    }
     for _ in 0..20 {
         mail(&mut clerk, json!({ "subject": "a", "body": "b", "html": "false" })).await;
     }

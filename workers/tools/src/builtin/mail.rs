@@ -14,6 +14,11 @@ use crate::{Effect, Message, Reach, Scalar, TypedTool, Work};
 const LONGEST_SUBJECT: usize = 250;
 const MOST_BYTES: usize = 100 << 10;
 const MOST_MAILS: usize = 20;
+const MOST_TAGS: usize = 5_000;
+/// A parser repeats each of these that has attributes and is left open in every later paragraph.
+const REPEATED: [&str; 13] =
+    ["b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u"];
+const MOST_REPEATED: usize = 100;
 /// None of these can name a URL.
 const STYLES: [&str; 7] =
     ["background-color", "border", "border-collapse", "color", "font-weight", "padding", "text-align"];
@@ -50,7 +55,10 @@ impl TypedTool for SendEmail {
         }
         let (text, html) = match &*self.html.unwrap_or_default().to_lowercase() {
             "" | "false" => (self.body.0, None),
-            "true" => super::blocking(move || sanitised(&self.body)).await.map(|html| (as_text(&html), Some(html)))?,
+            "true" => {
+                let html = super::blocking(move || sanitised(&self.body)).await??;
+                (as_text(&html), Some(html))
+            }
             _ => refuse!("html must be true or false"),
         };
         work.effects.push(Effect::Mail(Message { subject, text, html }));
@@ -58,7 +66,18 @@ impl TypedTool for SendEmail {
     }
 }
 
-fn sanitised(html: &str) -> String {
+fn sanitised(html: &str) -> Result<String> {
+    let tags = || html.split('<').skip(1);
+    let names = tags().filter_map(|tag| tag.split('>').next()?.split_once([' ', '\t', '\n', '\r', '\x0c', '/']));
+    let repeated = names.filter(|(name, _)| REPEATED.iter().any(|known| known.eq_ignore_ascii_case(name)));
+    let is_simple = tags().count() <= MOST_TAGS && repeated.count() <= MOST_REPEATED;
+    match is_simple.then(|| cleaned(html)).filter(|html| html.len() <= 4 * MOST_BYTES) {
+        Some(html) => Ok(html),
+        None => refuse!("the HTML is too intricate; use under {MOST_TAGS} tags, and style cells rather than words"),
+    }
+}
+
+fn cleaned(html: &str) -> String {
     Builder::default()
         .rm_tags(["img", "map", "area"])
         .add_clean_content_tags(["title"])
