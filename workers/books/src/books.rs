@@ -42,7 +42,7 @@ impl Books {
 
     /// The table's name in the database's SQL, quoted.
     pub fn sql_name(&self, table: &Table) -> String {
-        sql_name(self.database.dialect(), table)
+        sql_name(self.database.dialect(), &table.name)
     }
 
     /// The statement with which a bulk write must end, so that other processes forget what they hold of the table.

@@ -145,11 +145,7 @@ impl Input {
     }
 
     pub fn declared(parameters: &[Parameter]) -> Result<Vec<Self>> {
-        distinct("parameters", parameters.iter().map(|parameter| &*parameter.name))?;
         let input = |Parameter { name, column_type, description, values, default, optional }: &Parameter| {
-            if !names::is_identifier(name) {
-                refuse!("\"{name}\" cannot be a parameter: use up to 64 letters, digits and _, starting with a letter");
-            }
             let field = column_type.field(name, description, values)?;
             let default = match default {
                 Some(toml::Value::String(text)) => field.parse(text)?,
@@ -159,7 +155,16 @@ impl Input {
             };
             Ok(Self { required: !optional && default == Value::Null, field: Field { default, ..field } })
         };
-        parameters.iter().map(input).collect()
+        let inputs = parameters.iter().map(input).collect::<Result<Vec<_>>>()?;
+        Self::check_names(&inputs).map(|()| inputs)
+    }
+
+    pub fn check_names(inputs: &[Self]) -> Result<()> {
+        let all = || inputs.iter().map(|input| &*input.field.name);
+        if let Some(name) = all().find(|name| !names::is_identifier(name)) {
+            refuse!("\"{name}\" cannot be a parameter: use up to 64 letters, digits and _, starting with a letter");
+        }
+        distinct("parameters", all())
     }
 
     /// A value for each input, from those that were given by name. A blank one counts as left out.

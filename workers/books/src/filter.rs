@@ -88,6 +88,18 @@ impl Filter {
     }
 }
 
+impl Field {
+    /// The option that an ordinal stands for, as Business Central writes them in filters; any other text as it is.
+    pub fn member_at<'a>(&'a self, text: &'a str) -> &'a str {
+        match (&self.field_type, text.trim().parse::<usize>()) {
+            (FieldType::Option(members), Ok(ordinal)) if self.parse(text).is_err() => {
+                members.get(ordinal).map_or(text, String::as_str)
+            }
+            _ => text,
+        }
+    }
+}
+
 /// Each piece between two stars takes its earliest place, so nothing is tried twice.
 fn fits(pattern: &str, text: &str) -> bool {
     fn after<'a>(piece: &str, text: &'a str) -> Option<&'a str> {
@@ -198,7 +210,7 @@ impl Parser<'_> {
             let pattern = if ignore_case { operand.text.to_lowercase() } else { operand.text.clone() };
             return Ok(Filter::Like { pattern, ignore_case, negated: comparison == Comparison::NotEqual });
         }
-        let bound = self.field.parse(&operand.text)?;
+        let bound = self.field.parse(self.field.member_at(&operand.text))?;
         Ok(match field_type {
             FieldType::Option(members) if !is_equality => {
                 let ordinal = members.iter().position(|member| member == bound.as_str());
@@ -268,7 +280,7 @@ mod tests {
             (FieldType::Date, "2027-01-01..2027-01-31", &["2027-01-01"], &[""]),
             (FieldType::Date, "<>''", &["2027-01-01"], &[""]),
             (FieldType::Boolean, "Yes", &["true"], &["false"]),
-            (status.clone(), "ship..invoice", &["Ship", "Invoice"], &["", "All"]),
+            (status.clone(), "ship..2", &["Ship", "Invoice"], &["", "All"]),
             (status, "<>''", &["All"], &[""]),
         ];
         for (field_type, text, inside, outside) in cases {

@@ -6,6 +6,7 @@ mod books;
 mod cache;
 mod catalog;
 mod changes;
+mod conversion;
 mod date_formula;
 mod declaration;
 mod draft;

@@ -16,10 +16,10 @@ pub fn new_version() -> i64 {
     fastrand::i64(2..)
 }
 
-pub(crate) fn sql_name(dialect: Dialect, table: &Table) -> String {
+pub(crate) fn sql_name(dialect: Dialect, table: &str) -> String {
     match dialect {
-        Dialect::Postgres => format!("books.{}", quote(&table.name)),
-        Dialect::Sqlite => quote(&format!("books.{}", table.name)),
+        Dialect::Postgres => format!("books.{}", quote(table)),
+        Dialect::Sqlite => quote(&format!("books.{table}")),
     }
 }
 
@@ -39,7 +39,7 @@ pub(crate) struct Storage {
 
 impl Storage {
     pub(crate) fn new(dialect: Dialect, table: &Table) -> Self {
-        let name = sql_name(dialect, table);
+        let name = sql_name(dialect, &table.name);
         let named = |field: &Field| (field.name.clone(), field.kind());
         let hidden = [(VERSION.to_owned(), Kind::Integer), (ENTERED.to_owned(), Kind::Text)];
         let row: Vec<_> = table.stored().map(|(_, field)| named(field)).chain(hidden).collect();

@@ -53,8 +53,8 @@ fn twins_sql(dialect: Dialect, catalog: &Catalog, side: &Side, field: &str, prob
                AND "Document Type" || '' = {kind} AND "No." <> {number}
            UNION ALL SELECT 'posted', "Document No." FROM {ledger} WHERE "External Document No." = {reference}
                AND {ledger_party} || '' = {payer} AND "Document Type" = {posted_kind}"#,
-        headers = sql_name(dialect, &catalog[side.header]),
-        ledger = sql_name(dialect, &catalog[side.ledger]),
+        headers = sql_name(dialect, &catalog[side.header].name),
+        ledger = sql_name(dialect, &catalog[side.ledger].name),
         field = quote(field),
         ledger_party = quote(side.ledger_party),
     )
