@@ -113,6 +113,7 @@ fn book_keeping(id: impl Fn(&'static str) -> ColumnDef) -> Vec<TableCreateStatem
     let seq = big_integer("seq").auto_increment().primary_key().take();
     vec![
         table("book_shapes", &["table_name"], [id("table_name"), text("shape")]),
+        table("validations", &["name"], [id("name"), text("fingerprint")]),
         table("counters", &["name"], [id("name"), big_integer("next")]),
         table("dimension_sets", &["digest"], [id("digest"), big_integer("id")]),
         table("fences", &["name"], [id("name"), big_integer("version")]),

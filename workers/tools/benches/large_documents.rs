@@ -64,7 +64,8 @@ async fn time(mut draft: Draft, services: &Services, catalogue: &Catalogue, call
 #[tokio::main]
 async fn main() {
     let company = Company::sample().await;
-    let (services, catalogue) = clerkd_tools::open(company.books.clone(), Path::new(".")).await.unwrap();
+    let (services, catalogue) =
+        clerkd_tools::open(company.books.clone(), Path::new("."), &Default::default()).await.unwrap();
     let ways: [(_, Way); 3] =
         [("order, line by line", line_by_line), ("order, in one call", in_one_call), ("journal", journal)];
     for (name, way) in ways {

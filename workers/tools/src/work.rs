@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use clerkd_books::{Books, Class, Draft, Record, Result, refuse};
 use clerkd_lookup::Lookup;
+use clerkd_reports::Reports;
 use clerkd_sql::Sql;
 
 use crate::{Desk, Effect, FileRef, Skills, Tool};
@@ -12,6 +13,7 @@ use crate::{Desk, Effect, FileRef, Skills, Tool};
 pub struct Services {
     pub books: Arc<Books>,
     pub lookup: Lookup,
+    pub reports: Reports,
     pub skills: Skills,
     pub sql: Sql,
 }

@@ -24,7 +24,12 @@ impl Clerk {
     }
 
     pub(crate) async fn in_folder(draft: Draft, folder: &Path) -> Result<Self> {
-        let (services, catalogue) = clerkd_tools::open(draft.books.clone(), folder).await?;
+        Self::configured(draft, folder, "").await
+    }
+
+    pub(crate) async fn configured(draft: Draft, folder: &Path, settings: &str) -> Result<Self> {
+        let settings = toml::from_str(settings).unwrap();
+        let (services, catalogue) = clerkd_tools::open(draft.books.clone(), folder, &settings).await?;
         let replayed = Draft::new(draft.books.clone(), draft.grants.clone());
         Ok(Self { draft, desk: Desk::default(), services, catalogue, effects: Vec::new(), replayed })
     }

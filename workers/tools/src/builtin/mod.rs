@@ -9,7 +9,9 @@ mod journals;
 mod lookup_data;
 mod mail;
 mod records;
+mod reports;
 mod run_sql_query;
+mod sheets;
 mod upload;
 
 use std::sync::Arc;
@@ -38,8 +40,15 @@ pub(crate) fn all() -> Vec<Arc<dyn Tool>> {
         erased::<journals::CreateJournalLine>(),
         erased::<journals::CreateItemJournalLine>(),
         erased::<dimensions::GetDimensionSetId>(),
+        erased::<reports::GetGlAccountBalances>(),
+        erased::<reports::GetReports>(),
+        erased::<reports::GetReportParameters>(),
+        erased::<reports::RunReport>(),
         erased::<upload::UploadDocument>(),
         erased::<get_skill::GetSkill>(),
+        erased::<sheets::CreateNewSheet>(),
+        erased::<sheets::UpdateCell>(),
+        erased::<sheets::SaveSheet>(),
         erased::<mail::SendEmail>(),
     ]
 }
