@@ -7,6 +7,7 @@ use super::text::{Gap, Kind, Text, Word};
 /// Another spelling of the very same word: a plural, "oe" for "ö", a hyphen more or less.
 const SAME_WORD: f32 = 0.96;
 const ABBREVIATION: f32 = 0.8;
+const REMNANT: f32 = 0.5;
 /// One character tells two models apart, so a near miss in a number is worth little.
 const NEAR_NUMBER: f32 = 0.6;
 /// A run of so many equal letters is no chance, wherever it ends.
@@ -24,6 +25,8 @@ pub(super) fn likeness(a: Word, b: Word) -> f32 {
         SAME_WORD
     } else if is_abbreviation(short.text, long.text) {
         ABBREVIATION.max(as_typo(short, long))
+    } else if is_remnant(short.text, long.text) {
+        REMNANT.max(as_typo(short, long))
     } else {
         as_typo(short, long)
     }
@@ -72,6 +75,14 @@ fn is_abbreviation(short: &str, long: &str) -> bool {
     let is_skeleton = long.starts_with(&short[..1]) && short.chars().skip(1).all(is_later_consonant);
     // "XL" is not short for "XXL".
     (is_start || is_contraction || is_skeleton) && long.contains(|letter| !short.contains(letter))
+}
+
+/// Most of a word's letters, from the first on: "yelo" of "yellow".
+fn is_remnant(short: &str, long: &str) -> bool {
+    let mut rest = long.chars();
+    3 * short.len() >= 2 * long.len().max(5)
+        && long.starts_with(&short[..1])
+        && short.chars().all(|letter| rest.any(|other| other == letter))
 }
 
 /// A text, with how well each of its letters is accounted for by the texts that it was compared with.
