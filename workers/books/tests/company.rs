@@ -115,6 +115,13 @@ impl Company {
         Self::open(self.scratch.clone(), self.books.settings.clone()).await
     }
 
+    /// The same books, opened with the tables that this TOML declares.
+    pub(crate) async fn declaring(&self, tables: &str) -> Result<Self, Error> {
+        let catalog = Arc::new(Catalog::new(&toml::from_str(tables).unwrap())?);
+        let books = Books::open(self.scratch.open().await.unwrap(), catalog, self.books.settings.clone()).await?;
+        Ok(Self { books, scratch: self.scratch.clone() })
+    }
+
     async fn open(scratch: Arc<Scratch>, settings: BookSettings) -> Self {
         let catalog = Arc::new(Catalog::new(&Default::default()).unwrap());
         Self { books: Books::open(scratch.open().await.unwrap(), catalog, settings).await.unwrap(), scratch }

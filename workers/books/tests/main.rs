@@ -3,6 +3,7 @@
 mod commits;
 mod company;
 mod date_formulas;
+mod declarations;
 mod documents;
 mod drafts;
 mod numbers;
