@@ -83,6 +83,10 @@ impl Batch {
         }
     }
 
+    pub fn extend(&mut self, other: &Self) {
+        other.parts.iter().for_each(|(step, values)| self.add(step, values.iter().cloned()));
+    }
+
     /// Roughly the bytes to send.
     pub(crate) fn weight(&self) -> usize {
         let weight =

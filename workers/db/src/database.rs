@@ -136,6 +136,10 @@ impl Database {
         pool_of(&self.writer)
     }
 
+    pub async fn ping(&self) -> Result<(), Fault> {
+        Ok(self.reader.ping().await?)
+    }
+
     /// Writes the batch, together with those of other callers, and returns once it is on disk.
     pub async fn write(&self, batch: Batch) -> Result<(), WriteError> {
         self.group.write(batch).await

@@ -1,0 +1,108 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use clerkd_tools::Tool;
+
+use crate::commands::{check, files, mail, run, serve, sql, tools, usage, workloads};
+use crate::config::Config;
+use crate::exit::{Exit, Misuse};
+use crate::logging::{self, LogFormat};
+use crate::project::Project;
+use crate::show::{self, Output};
+
+/// Unattended back-office work by AI agents. New here? Try `clerkd demo`.
+#[derive(Parser)]
+#[command(
+    name = "clerkd",
+    version,
+    after_help = "Exit status: 0 done, 1 failed, 2 wrong usage or configuration, 3 waiting for a person."
+)]
+struct Cli {
+    /// The project's configuration
+    #[arg(long, global = true, value_name = "FILE", default_value = "clerkd.toml", env = "CLERKD_CONFIG")]
+    config: PathBuf,
+    /// Print results as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// The form of the log on standard error
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text", env = "CLERKD_LOG_FORMAT")]
+    log_format: LogFormat,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check the configuration, and try each connection
+    Check,
+    /// Run the daemon
+    Serve,
+    /// Queue a workload for the daemon
+    Submit(run::WorkloadArgs),
+    /// Process a workload here and now
+    Run(run::RunArgs),
+    /// List workloads, look into one, or decide on it
+    #[command(subcommand)]
+    Workloads(workloads::Command),
+    /// Query the books with the agents' read-only SQL
+    Sql(sql::Args),
+    /// List the tools, or call them by hand
+    #[command(subcommand)]
+    Tools(tools::Command),
+    /// Get the files that agents have made
+    #[command(subcommand)]
+    Files(files::Command),
+    /// See to mail that has not been delivered
+    #[command(subcommand)]
+    Mail(mail::Command),
+    /// Sum up model calls, tokens and cost by day, agent and model
+    Usage(usage::Args),
+}
+
+/// Runs the command line, with `own_tools` beside the built-in ones. An agent gets them by naming them in `tools`.
+pub fn main(own_tools: Vec<Arc<dyn Tool>>) -> ExitCode {
+    let cli = Cli::parse();
+    logging::start(cli.log_format, if matches!(cli.command, Command::Serve) { "info" } else { "warn" });
+    // Each model call in flight holds a socket.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(cli, own_tools));
+        runtime.shutdown_background();
+        outcome
+    });
+    ExitCode::from(outcome.unwrap_or_else(|error| report(&error)) as u8)
+}
+
+fn report(error: &anyhow::Error) -> Exit {
+    if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != std::io::ErrorKind::BrokenPipe) {
+        show::remark(format_args!("error: {error:#}"));
+    }
+    if error.is::<Misuse>() { Exit::Usage } else { Exit::Failed }
+}
+
+async fn dispatch(cli: Cli, own_tools: Vec<Arc<dyn Tool>>) -> Result<Exit> {
+    let (config, out) = (|| Config::load(&cli.config), Output { json: cli.json });
+    let project = match cli.command {
+        Command::Serve => return serve::run(&cli.config, own_tools).await,
+        _ => Project::open(config()?, own_tools).await?,
+    };
+    let outcome = match cli.command {
+        Command::Check => check::run(&project, out).await,
+        Command::Submit(args) => run::submit(&project, args, out).await,
+        Command::Run(args) => run::run(&project, args, out).await,
+        Command::Workloads(command) => workloads::run(&project, command, out).await,
+        Command::Sql(args) => sql::run(&project, args, out).await,
+        Command::Tools(command) => tools::run(&project, command, out).await,
+        Command::Files(command) => files::run(&project, command).await,
+        Command::Mail(command) => mail::run(&project, command, out).await,
+        Command::Usage(args) => usage::run(&project, args, out).await,
+        Command::Serve => unreachable!("it opens the project itself"),
+    };
+    project.close().await;
+    outcome
+}

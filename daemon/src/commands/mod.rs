@@ -1,0 +1,11 @@
+//! One module for each command.
+
+pub(crate) mod check;
+pub(crate) mod files;
+pub(crate) mod mail;
+pub(crate) mod run;
+pub(crate) mod serve;
+pub(crate) mod sql;
+pub(crate) mod tools;
+pub(crate) mod usage;
+pub(crate) mod workloads;

@@ -1,0 +1,107 @@
+//! Turns a letter of the outbox into a mail, in text and HTML.
+
+use std::time::{Duration, SystemTime};
+
+use askama::Template;
+use clerkd_agents::{Content, Letter, Notice};
+use clerkd_store::{Posted, Status, Store};
+use clerkd_tools::{FileRef, Message};
+use lettre::message::header::{ContentType, HeaderName, HeaderValue};
+use lettre::message::{Attachment, Mailbox, MultiPart, SinglePart};
+
+use super::transport::Failure;
+use crate::show::one_line;
+
+/// Base64 makes it a third larger, and many servers stop at 20 MB.
+const MOST_ATTACHED: usize = 10 << 20;
+
+#[derive(Template)]
+#[template(path = "notice.txt")]
+struct AsText<'a>(&'a Page<'a>);
+
+#[derive(Template)]
+#[template(path = "notice.html")]
+struct AsHtml<'a>(&'a Page<'a>);
+
+struct Page<'a> {
+    notice: &'a Notice,
+    headline: &'static str,
+    colour: &'static str,
+    records_heading: &'static str,
+    /// What is saved, or what to do next.
+    closing: Vec<String>,
+}
+
+pub(super) async fn message(item: &Posted, from: &Mailbox, store: &Store) -> Result<lettre::Message, Failure> {
+    let Letter { to, content } = serde_json::from_str(&item.payload).map_err(Failure::lasting)?;
+    let (Message { subject, text, html }, files) = match content {
+        Content::Message(message) => (message, Vec::new()),
+        Content::Notice(notice) => written_out(&notice).map_err(Failure::lasting)?,
+    };
+    let mut body = match html {
+        Some(html) => MultiPart::alternative_plain_html(text, html),
+        None => MultiPart::mixed().singlepart(SinglePart::plain(text)),
+    };
+    if !files.is_empty() {
+        body = MultiPart::mixed().multipart(body);
+    }
+    for file in files {
+        let bytes = store.blob(&file.hash).await.map_err(|fault| Failure::Passing(fault.to_string()))?;
+        let kind = ContentType::parse(mime_guess::from_path(&file.name).first_or_octet_stream().as_ref())
+            .map_err(Failure::lasting)?;
+        body = body.singlepart(Attachment::new(file.name).body(bytes.to_vec(), kind));
+    }
+    let mut mail = lettre::Message::builder()
+        .from(from.clone())
+        .subject(one_line(&subject, 200))
+        .message_id(Some(format!("<{}@{}>", item.id, from.email.domain())))
+        .date(SystemTime::UNIX_EPOCH + Duration::from_millis(item.created_at.unsigned_abs()))
+        .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".to_owned()));
+    for recipient in to {
+        mail = mail.to(recipient.parse().map_err(Failure::lasting)?);
+    }
+    mail.multipart(body).map_err(Failure::lasting)
+}
+
+/// The mail, and the files that fit into it.
+fn written_out(notice: &Notice) -> askama::Result<(Message, Vec<FileRef>)> {
+    let command = |verb: &str| format!("clerkd workloads {verb} {}", crate::show::shell_word(&notice.id));
+    let (headline, colour, records_heading, mut closing) = match notice.status {
+        Status::Completed if notice.records.is_empty() => {
+            ("Completed", "#1a7f37", "", vec!["No record was changed.".to_owned()])
+        }
+        Status::Completed => ("Completed", "#1a7f37", "Saved in the books", Vec::new()),
+        Status::Waiting => {
+            let next = if notice.asks {
+                format!("To answer: {} \"…\"", command("answer"))
+            } else {
+                format!("To approve: {}", command("approve"))
+            };
+            let closing =
+                vec!["Nothing has been saved yet.".to_owned(), next, format!("To reject: {}", command("reject"))];
+            ("Waiting for a person", "#9a6700", "Held, and not saved", closing)
+        }
+        _ => (
+            "Failed",
+            "#cf222e",
+            "",
+            vec!["Nothing was saved in the books.".to_owned(), format!("To try again: {}", command("retry"))],
+        ),
+    };
+    let (mut files, mut room) = (Vec::new(), MOST_ATTACHED);
+    for file in &notice.files {
+        match room.checked_sub(file.size).filter(|_| notice.status == Status::Completed) {
+            Some(left) => {
+                room = left;
+                files.push(file.clone());
+            }
+            None => closing.push(format!("{} is not attached; `clerkd files get` fetches it.", file.name)),
+        }
+    }
+    let subject = match (&*notice.records, notice.status) {
+        ([only], Status::Completed) => format!("{headline}: {} ({})", notice.id, only.record),
+        _ => format!("{headline}: {}", notice.id),
+    };
+    let page = Page { notice, headline, colour, records_heading, closing };
+    Ok((Message { subject, text: AsText(&page).render()?, html: Some(AsHtml(&page).render()?) }, files))
+}

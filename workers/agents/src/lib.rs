@@ -1,0 +1,29 @@
+//! The agent loop: journal, delegation, limits, final checks and commit.
+//!
+//! A [`Run`] is the fold of a workload's journal, and says what comes next. The runner does it, and adds what happened
+//! to the journal. So starting, resuming and showing a workload are the same code.
+
+mod budget;
+mod compaction;
+mod control;
+mod decisions;
+mod engine;
+mod event;
+mod notice;
+mod request;
+mod review;
+mod run;
+mod runner;
+mod settings;
+mod team;
+
+pub use budget::Budgets;
+pub use decisions::Decision;
+pub use engine::{Engine, EngineSettings, History};
+pub use event::Wait;
+pub use notice::{Content, Letter, Notice, Written};
+pub use request::{Admitted, Job, MOST_BYTES, Request, Submission};
+pub use run::{Answered, Run, Step, StepKind};
+pub use runner::Stop;
+pub use settings::AgentSettings;
+pub use team::Agent;

@@ -1,0 +1,197 @@
+//! The final checks, and the one write in which a run leaves its workload.
+//!
+//! Invariant: the draft, the last journal row, the status and the mail are written together or not at all.
+
+use clerkd_books::{Commit, Error, Fault, Value, Verdict, names};
+use clerkd_db::{Batch, WriteError};
+use clerkd_store::{Settlement, Status};
+use serde::Serialize;
+
+use super::{Halt, Runner, Stop};
+use crate::event::{Event, Topic, Wait};
+use crate::{Content, Letter, Notice, Run, Written};
+
+const MOST_MENDS: u32 = 2;
+const MOST_RERUNS: u32 = 5;
+const FINDINGS_LISTED: usize = 20;
+
+#[derive(Serialize)]
+struct Link<'a> {
+    table: &'a str,
+    key: Vec<Value>,
+}
+
+/// A warning if the attempt has made outside calls that a rerun would make again.
+pub(crate) fn unrepeatable(run: &Run) -> Option<String> {
+    let once = run.attempt.as_ref()?.outside.iter().filter(|(_, repeatable)| !repeatable);
+    let calls: Vec<_> = once.map(|(call, _)| format!("{} {}", call.name, names::shortened(&call.arguments))).collect();
+    (!calls.is_empty()).then(|| format!("Running it again may repeat what it has already done: {}.", calls.join("; ")))
+}
+
+impl Runner<'_> {
+    pub(super) async fn finish(&mut self) -> Result<(), Halt> {
+        let attempt = self.attempt()?;
+        let (approved, mends) = (attempt.approved.clone(), attempt.mends);
+        if approved.is_empty() {
+            self.check_budget(false)?;
+        }
+        let mut doubts = Vec::new();
+        for worker in &attempt.workers {
+            doubts.extend(self.agent(worker)?.doubts(&self.draft, !attempt.mails.is_empty()));
+        }
+        match self.commit(Commit { gaps: self.unmet_expectation(), doubts, approved: &approved, with: None }).await? {
+            Verdict::Committed => Err(Halt::Committed),
+            Verdict::Review(doubts) => Err(Halt::Wait(Wait::Review(doubts))),
+            Verdict::Stale(why) => self.rerun(why),
+            Verdict::Incomplete(gaps) if !approved.is_empty() => self.rerun(listed(&gaps)),
+            Verdict::Incomplete(gaps) if mends >= MOST_MENDS => {
+                Err(Halt::Fail(format!("The work is incomplete:\n{}", listed(&gaps))))
+            }
+            Verdict::Incomplete(gaps) => {
+                let text = format!(
+                    "Nothing is saved yet:\n{}\nMend this, or call fail_workload if you cannot.",
+                    listed(&gaps)
+                );
+                Ok(self.record(Event::Tell { about: Topic::Gaps, text })?)
+            }
+        }
+    }
+
+    fn unmet_expectation(&self) -> Vec<String> {
+        let expected = self.job.request.expect.iter().filter_map(|name| self.draft.books.catalog.find(name));
+        let unmet = expected.filter(|table| self.draft.changes_to(table).next().is_none());
+        unmet.map(|table| format!("This workload must make or change a {}, and has not.", table.name)).collect()
+    }
+
+    /// Starts afresh because the draft is of no use any more, unless a person has to allow that.
+    pub(super) fn rerun(&mut self, why: String) -> Result<(), Halt> {
+        let warning = match self.attempt()?.approved.is_empty() {
+            true => unrepeatable(&self.run),
+            false => Some("Approving again runs the workload anew, on the books as they are now.".to_owned()),
+        };
+        if let Some(warning) = warning {
+            return Err(Halt::Wait(Wait::Rerun(format!("The draft cannot be saved: {why}. {warning}"))));
+        }
+        if self.run.reruns >= MOST_RERUNS {
+            return Err(Halt::Fail(format!(
+                "The books changed under it {} times; the last time, {why}.",
+                MOST_RERUNS + 1
+            )));
+        }
+        self.draft = self.engine.draft();
+        Ok(self.record(Event::Rerun { why, by_person: false })?)
+    }
+
+    /// The ending is written on the chance that the draft commits, and recorded only if it has.
+    async fn commit(&mut self, commit: Commit<'_>) -> Result<Verdict, Halt> {
+        let end = Event::End { status: Status::Completed, why: None };
+        let mut ending = self.pending.clone();
+        ending.add(&end)?;
+        let mut batch = Batch::default();
+        self.journal(&mut batch, ending.entry(&self.draft.edits())?);
+        let links = self
+            .draft
+            .main_changes()
+            .map(|change| Link { table: &change.record().table.name, key: change.record().key() });
+        let links =
+            serde_json::to_string(&links.filter(|_| !self.job.dry_run).collect::<Vec<_>>()).map_err(Fault::from)?;
+        self.settle(&mut batch, Settlement { links: Some(&links), ..Status::Completed.into() }).await?;
+        let with_ending = |write: &mut Batch| write.extend(&batch);
+        let verdict = self.draft.commit(Commit { with: Some(&with_ending), ..commit }).await.map_err(Halt::Write)?;
+        if verdict == Verdict::Committed {
+            self.run.apply(end)?;
+            self.journalled();
+        }
+        Ok(verdict)
+    }
+
+    pub(super) async fn leave(&mut self, halt: Halt) -> Result<Stop, WriteError> {
+        let stop = match halt {
+            Halt::Committed => Stop::Settled(Status::Completed),
+            Halt::Write(WriteError::Fault(fault)) if fault.is_lasting() => self.fail(fault.to_string()).await?,
+            Halt::Write(error) => return Err(error),
+            Halt::Fail(why) => self.fail(why).await?,
+            Halt::Park { why, .. } if self.job.dry_run => self.fail(why).await?,
+            Halt::Park { why, rest } => {
+                self.write_out(Settlement { reason: Some(&why), rest, ..Status::Queued.into() }).await?;
+                Stop::Parked(why)
+            }
+            Halt::Wait(wait) => {
+                let reason = wait.reason();
+                self.record(Event::Wait(wait))?;
+                self.write_out(Settlement { reason: Some(&reason), ..Status::Waiting.into() }).await?;
+                Stop::Settled(Status::Waiting)
+            }
+        };
+        if self.has_recipients() {
+            self.engine.posted.notify_one();
+        }
+        Ok(stop)
+    }
+
+    async fn fail(&mut self, why: String) -> Result<Stop, WriteError> {
+        self.record(Event::End { status: Status::Failed, why: Some(why.clone()) })?;
+        self.write_out(Settlement { error: Some(&why), ..Status::Failed.into() }).await?;
+        Ok(Stop::Settled(Status::Failed))
+    }
+
+    async fn write_out(&mut self, to: Settlement<'_>) -> Result<(), WriteError> {
+        let mut batch = Batch::default();
+        if self.pending.is_worth_a_write {
+            self.journal(&mut batch, self.pending.entry(&self.draft.edits())?);
+        }
+        self.settle(&mut batch, to).await?;
+        self.engine.store.database.write(batch).await
+    }
+
+    async fn settle(&self, batch: &mut Batch, to: Settlement<'_>) -> Result<(), Fault> {
+        let to = Settlement { summary: self.run.summary(), spending: self.run.spending, ..to };
+        clerkd_store::settle(batch, &self.job.lease, &to);
+        if !self.has_recipients() || self.job.dry_run || to.status == Status::Queued {
+            return Ok(());
+        }
+        let notice = Box::pin(self.notice(&to)).await.map_err(|error| match error {
+            Error::Fault(fault) => fault,
+            Error::Refused(why) => Fault::lasting(why),
+        });
+        let written =
+            self.run.attempt.iter().filter(|_| to.status == Status::Completed).flat_map(|attempt| &attempt.mails);
+        for content in written.cloned().map(Content::Message).chain([Content::Notice(notice?)]) {
+            let letter = serde_json::to_string(&Letter { to: self.job.request.recipients.clone(), content })?;
+            clerkd_store::post(batch, &self.job.lease, &uuid::Uuid::now_v7().simple().to_string(), &letter);
+        }
+        Ok(())
+    }
+
+    async fn notice(&self, to: &Settlement<'_>) -> Result<Notice, Error> {
+        let under_review = matches!(self.run.waiting, Some(Wait::Review(_)));
+        let (records, more_records) = match to.status == Status::Completed || under_review {
+            true => Written::list(&self.draft).await?,
+            false => Default::default(),
+        };
+        Ok(Notice {
+            id: self.job.lease.id.to_string(),
+            agent: self.job.agent.clone(),
+            status: to.status,
+            request: self.job.request.text.chars().take(500).collect(),
+            // The last words of an agent that failed may well claim success.
+            summary: to.summary.filter(|_| to.status == Status::Completed).map(str::to_owned),
+            why: to.error.or(to.reason).map(str::to_owned),
+            asks: matches!(self.run.waiting, Some(Wait::Question(_))),
+            records,
+            more_records,
+            files: self.run.files.clone(),
+        })
+    }
+}
+
+fn listed(findings: &[String]) -> String {
+    let more = (findings.len() > FINDINGS_LISTED).then(|| format!("- and {} more", findings.len() - FINDINGS_LISTED));
+    findings
+        .iter()
+        .take(FINDINGS_LISTED)
+        .map(|finding| format!("- {finding}"))
+        .chain(more)
+        .collect::<Vec<_>>()
+        .join("\n")
+}
