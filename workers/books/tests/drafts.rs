@@ -73,7 +73,14 @@ async fn discarding_takes_back_a_line_a_document_or_a_change() {
 
     let existing = get(&draft, "Sales Header", ORDER).await;
     assert_refused(draft.discard(&existing).await, "nothing to take back");
+    let mistake = item(&mut draft, &existing, "PIN", "1").await;
+    draft.discard(&mistake).await.unwrap();
+    assert_eq!(draft.changes().count(), 0);
     let existing = draft.update(&existing, &[(SALES.party, "C2")]).await.unwrap();
+    let repriced = draft.line(&existing, 10_000).await.unwrap();
+    let mark = draft.mark();
+    assert_refused(draft.discard(&repriced).await, "follows its changed header");
+    draft.undo_to(mark);
     draft.discard(&existing).await.unwrap();
     assert_eq!(draft.changes().count(), 0);
 }

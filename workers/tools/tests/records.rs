@@ -1,4 +1,5 @@
 use clerkd_books::Verdict;
+use clerkd_tools::Catalogue;
 use serde_json::json;
 
 use crate::clerk::{Clerk, pick, pick_each};
@@ -104,4 +105,24 @@ async fn skills_are_listed_by_code_and_fetched_whole() {
 
     write("twin.md", "---\ncode: RETURNS\n---\nAgain.");
     assert_refused(Clerk::in_folder(company.draft(), project.path()).await.map(drop), "has the code RETURNS too");
+}
+
+#[tokio::test]
+async fn arguments_that_are_no_object_or_no_json_are_refused_with_the_place() {
+    let company = Company::sample().await;
+    let mut clerk = Clerk::new(company.draft()).await;
+    clerk.refused("create_journal_line", "[]", "one JSON object").await;
+    clerk.refused("create_journal_line", r#"{"fields": {"#, "not valid JSON").await;
+    clerk.refused("create_journal_line", json!({ "lines": [{}, "x"] }), "lines[1]").await;
+    clerk.refused("create_jornal_line", json!({}), r#"the nearest is "create_journal_line""#).await;
+}
+
+#[test]
+fn an_agent_that_can_create_records_can_also_discard_them() {
+    let offered = |name: &str| {
+        let tools = Catalogue::default().select(&[name.to_owned()]).unwrap();
+        tools.iter().map(|tool| tool.name().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(offered("create_item_journal_line"), ["create_item_journal_line", "discard_record"]);
+    assert_eq!(offered("update_cell"), ["update_cell"]);
 }

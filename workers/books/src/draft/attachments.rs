@@ -48,10 +48,13 @@ impl Draft {
         self.insert(attachment)
     }
 
+    pub(crate) fn new_attachments(&self, record: &Record) -> Vec<Arc<Record>> {
+        self.changes_under(&self.books.catalog[ATTACHMENTS], &owner(record)).cloned().collect()
+    }
+
     /// Takes back whatever the draft does to a record, with what it attaches to it.
     pub(crate) fn revert_with_attachments(&mut self, record: &Record) {
-        let attached: Vec<_> = self.changes_under(&self.books.catalog[ATTACHMENTS], &owner(record)).cloned().collect();
-        attached.iter().for_each(|attachment| self.revert(attachment));
+        self.new_attachments(record).iter().for_each(|attachment| self.revert(attachment));
         self.revert(record);
     }
 }

@@ -69,11 +69,16 @@ impl Rules for LineRules {
 
     async fn discarded(&self, draft: &mut Draft, line: &Record) -> Result<()> {
         let header = draft.header_of(self.0, line).await?;
-        // The stored line was priced for the header as it is stored, which this draft may have changed.
-        if let Some(stored) = draft.get(&line.table, &line.key()).await?
-            && draft.change(&header.table, &header.key()).is_some_and(|change| change.changed_fields().next().is_some())
-        {
+        let is_as_stored = |change: &Change| change.before.is_some() && change.changed_fields().next().is_none();
+        let is_as_stored = draft.change(&header.table, &header.key()).is_none_or(is_as_stored);
+        // The stored line was priced for the header as it is stored.
+        if !is_as_stored && let Some(stored) = draft.get(&line.table, &line.key()).await? {
             refuse!("{stored} follows its changed header; set its fields back, or discard the header's changes too");
+        }
+        let has_other_changes = draft.changes_under(&line.table, &header.key()).next().is_some();
+        if is_as_stored && !has_other_changes && draft.new_attachments(&header).is_empty() {
+            draft.revert(&header);
+            return Ok(());
         }
         draft.spread_vat(&header).await
     }
