@@ -148,7 +148,7 @@ pub(crate) fn holds(number: Decimal) -> bool {
 }
 
 /// Letter for letter, as Business Central does it: `ß` does not become `SS`.
-fn upper_case(text: &str) -> String {
+pub fn upper_case(text: &str) -> String {
     let upper =
         |letter: char| Some(letter.to_uppercase()).filter(|upper| upper.len() == 1).and_then(|mut upper| upper.next());
     text.chars().map(|letter| upper(letter).unwrap_or(letter)).collect()

@@ -33,7 +33,7 @@ pub use date_formula::DateFormula;
 pub use declaration::{ColumnType, Declaration, Input, Parameter};
 pub use draft::{Change, Commit, Draft, Edit, Mark, Verdict};
 pub use error::{Error, Result};
-pub use field::{Field, FieldType, Period, Search, Sum};
+pub use field::{Field, FieldType, Period, Search, Sum, upper_case};
 pub use filter::{Comparison, Filter};
 pub use grants::Grants;
 pub use record::{Key, Link, Record};
