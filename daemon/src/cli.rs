@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use clerkd_tools::Tool;
 
-use crate::commands::{check, files, mail, run, serve, sql, tools, usage, workloads};
+use crate::commands::{check, files, mail, queries, run, serve, sql, tools, usage, workloads};
 use crate::config::Config;
 use crate::exit::{Exit, Misuse};
 use crate::logging::{self, LogFormat};
@@ -54,6 +54,9 @@ enum Command {
     /// List the tools, or call them by hand
     #[command(subcommand)]
     Tools(tools::Command),
+    /// List or validate the stored queries
+    #[command(subcommand)]
+    Queries(queries::Command),
     /// Get the files that agents have made
     #[command(subcommand)]
     Files(files::Command),
@@ -98,6 +101,7 @@ async fn dispatch(cli: Cli, own_tools: Vec<Arc<dyn Tool>>) -> Result<Exit> {
         Command::Workloads(command) => workloads::run(&project, command, out).await,
         Command::Sql(args) => sql::run(&project, args, out).await,
         Command::Tools(command) => tools::run(&project, command, out).await,
+        Command::Queries(command) => queries::run(&project, command, out).await,
         Command::Files(command) => files::run(&project, command).await,
         Command::Mail(command) => mail::run(&project, command, out).await,
         Command::Usage(args) => usage::run(&project, args, out).await,

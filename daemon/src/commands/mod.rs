@@ -3,6 +3,7 @@
 pub(crate) mod check;
 pub(crate) mod files;
 pub(crate) mod mail;
+pub(crate) mod queries;
 pub(crate) mod run;
 pub(crate) mod serve;
 pub(crate) mod sql;

@@ -26,6 +26,8 @@ pub(crate) enum Command {
     },
     /// Run {"tool": …, "arguments": …} lines from standard input, all in one draft
     Call(CallArgs),
+    /// Print the tools of one of your tables, to paste into the configuration
+    Copy { table: String },
 }
 
 #[derive(clap::Args)]
@@ -73,6 +75,11 @@ pub(crate) async fn run(project: &Project, command: Command, out: Output) -> Res
             };
             out.print(&tools, |tools| table(&["Tool", "What it does"], tools.iter().map(row).collect()))
                 .map(|()| Exit::Done)
+        }
+        Command::Copy { table } => {
+            let copy =
+                clerkd_tools::copy_tools(&project.engine.services, &project.config.tool_settings(), &table).await;
+            out.print(&copy.map_err(misuse)?, String::clone).map(|()| Exit::Done)
         }
         Command::Call(args) => {
             let agent = agent(args.agent)?;
