@@ -221,3 +221,27 @@ impl fmt::Display for Period {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clerkd_books::Catalog;
+
+    use super::*;
+
+    #[test]
+    fn a_quoted_name_of_any_signs_finds_just_itself_and_no_view_panics() {
+        let catalog = Catalog::new(&Default::default()).unwrap();
+        let (table, item) = (&catalog["Customer"], Item::new("Customer", &[]));
+        let pieces = ["WHERE(", "SORTING(", "Field2", "=1(", "(", ")", "'", ",", "..", "|", "&", "é", "="];
+        let mut random = fastrand::Rng::with_seed(11);
+        for _ in 0..3000 {
+            let text: String = (0..random.usize(1..9)).map(|_| random.choice(pieces).unwrap()).collect();
+            let _ = View::parse(&item, table, &text);
+            let view = format!("WHERE(Field2=1('{}'),Field1=1(''))", text.replace('\'', "''"));
+            let mut customers = vec![Record::blank(table, &[]); 2];
+            customers[1].fill("Name", &text);
+            View::parse(&item, table, &view).unwrap().apply(&mut customers, |customer| customer);
+            assert!(customers.len() == 1 && customers[0].text("Name") == text, "{view}");
+        }
+    }
+}
