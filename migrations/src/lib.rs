@@ -3,6 +3,7 @@
 //! The business tables are not here: the books crate derives them from their description.
 
 mod initial;
+mod query_functions;
 
 use sea_orm_migration::MigrationTrait;
 pub use sea_orm_migration::MigratorTrait;
@@ -11,6 +12,6 @@ pub struct Migrator;
 
 impl MigratorTrait for Migrator {
     fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        vec![Box::new(initial::Migration)]
+        vec![Box::new(initial::Migration), Box::new(query_functions::Migration)]
     }
 }
