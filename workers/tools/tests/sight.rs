@@ -61,7 +61,8 @@ async fn stored_lines_cannot_be_reached_through_a_header_or_a_batch() {
 
     let mut clerk = Clerk::new(company.agent(Some(&["Sales Header", "Item"]), &[])).await;
     let first_line = json!({ "line_number": 10000, "fields": {} });
-    clerk.find("Sales Header", &["Order", "SO-000001"]).await;
+    let header = clerk.find("Sales Header", &["Order", "SO-000001"]).await;
+    assert_eq!(pick(&header, &["Ship-to City", "Amount"]), "Køge|");
     clerk.refused("update_document_line", &first_line, "that this agent may see").await;
     clerk.call("create_item_journal_line", json!({})).await;
     clerk.refused("update_document_line", &first_line, "the last lines are 20000").await;

@@ -14,11 +14,12 @@ impl Draft {
     /// The record with nulls, which are never [shown](Record::shown), for the fields that the agent may not see.
     pub fn as_seen(&self, record: Arc<Record>) -> Arc<Record> {
         let table = record.table.clone();
-        if self.grants.reads(&table) {
+        let reads = |name: &str| self.books.catalog.find(name).is_none_or(|table| self.grants.reads(table));
+        if self.grants.reads(&table) && Side::of(&table).is_none_or(|side| reads(side.line)) {
             return record;
         }
-        let reads = |name: &str| self.books.catalog.find(name).is_none_or(|table| self.grants.reads(table));
         let sees_cards = match Side::of(&table) {
+            _ if self.grants.reads(&table) => true,
             Some(side) if table.class == Class::Document => reads(side.party_table),
             Some(_) => reads(record.text("Type")),
             None if table.name == Journal::General.table() => {
@@ -30,7 +31,7 @@ impl Draft {
         for (position, field) in table.fields.iter().enumerate() {
             let is_own = table.key.contains(&position) || seen.entered.contains(&field.number);
             let is_seen = match &field.calculated {
-                Some(sum) => reads(sum.table) || reads("Item"),
+                Some(sum) => reads(sum.table) || (seen.version == 0 && reads("Item")),
                 None => sees_cards || is_own || field.name == "Document No.",
             };
             if !is_seen {
