@@ -161,14 +161,17 @@ fn fitting(text: &str, most: usize) -> Result<Value, String> {
     if text.contains('\0') { Err("holds a NUL character".to_owned()) } else { Ok(text.into()) }
 }
 
+/// Case does not matter. Punctuation does not either, but only among words: `A-` is not `A+`, nor `1.5` `15`.
 fn member(members: &[String], text: &str) -> Result<Value, String> {
-    let by_plain_name = || {
-        let plain = names::plain(text);
-        members
-            .iter()
-            .find(|member| names::plain(member) == plain && (!plain.is_empty() || text.is_empty() || text == "_"))
+    let loose = |name: &str| {
+        let is_words = name.chars().all(|c| c.is_alphabetic() || " _-./()".contains(c)) && !name.ends_with('-');
+        if is_words { names::plain(name) } else { name.to_lowercase() }
     };
-    members.iter().find(|member| *member == text).or_else(by_plain_name).map(Value::from).ok_or_else(|| {
+    let alike = || {
+        let wanted = Some(loose(text)).filter(|wanted| !wanted.is_empty() || text.is_empty() || text == "_")?;
+        members.iter().find(|member| loose(member) == wanted)
+    };
+    members.iter().find(|member| *member == text).or_else(alike).map(Value::from).ok_or_else(|| {
         let listed: Vec<_> = members.iter().map(|member| format!("\"{member}\"")).collect();
         format!("is not one of {}", listed.join(", "))
     })

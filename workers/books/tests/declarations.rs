@@ -71,6 +71,16 @@ async fn a_change_that_a_row_would_not_survive_names_it_and_changes_nothing() {
     assert_eq!(rows(&company, &["id"], "id:text tier:text price:text").await, ["A|A-|1.5", "a|A-|007", "c|gold|many"]);
 }
 
+#[test]
+fn an_allowed_value_is_never_taken_for_one_that_differs_in_its_signs() {
+    let values = ["A+", "A-", "1.5", "<10", "Next Day"].map(String::from);
+    let field = clerkd_books::ColumnType::Text.field("grade", "", &values).unwrap();
+    assert_eq!(["a-", "next_day"].map(|text| field.parse(text).unwrap().to_string()), ["A-", "Next Day"]);
+    for text in ["A", "15", ">10"] {
+        assert_refused(field.parse(text), "is not one of");
+    }
+}
+
 #[tokio::test]
 async fn random_changes_of_many_rows_lose_none() {
     let mut random = fastrand::Rng::with_seed(3);
