@@ -98,12 +98,13 @@ impl Reports {
             "" => page.read(&self.request_page(source, provider, number).await?, source.draft)?,
             xml => page.read(xml, source.draft)?,
         };
+        let title = if let Definition::Standard(report) = definition { report.title() } else { None };
         let sections = match definition {
             Definition::Standard(report) => report.run(source, &request).await?,
             Definition::Own(report) => report.run(source, &request).await?,
             Definition::Financial(record) => financial::run(source, &record, &request, self.first_month).await?,
         };
-        let report = Report { title: page.name, sections };
+        let report = Report { title: title.map_or(page.name, str::to_owned), sections };
         if report.rows() > MOST_ROWS {
             refuse!("the report would have {} rows, and may have {MOST_ROWS}; narrow its filters", report.rows());
         }

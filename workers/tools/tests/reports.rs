@@ -103,7 +103,7 @@ async fn a_statement_runs_from_the_opening_to_the_closing_balance_in_each_curren
     let expected = [
         "2025-12-01|||Opening balance||||500.00",
         "2025-12-02|Invoice|I2||2025-12-16|125.50|125.50|625.50",
-        "2025-12-20|Payment|P1||2025-12-20|-300.00||325.50",
+        "2025-12-20|Payment|P1|||-300.00||325.50",
         "2026-01-10|Invoice|I3||2026-01-24|1250.00|1250.00|1575.50",
         "2026-01-15|||Closing balance||||1575.50",
     ];

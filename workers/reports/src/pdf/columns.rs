@@ -5,7 +5,7 @@ use super::layout::{BODY, GAP, indent};
 use crate::report::{Grid, Style};
 
 /// Text up to this wide is kept on one line before any is wrapped, and a word is broken only if it is wider.
-const COMFORTABLE: f32 = 110.0;
+const COMFORTABLE: f32 = 150.0;
 /// The most that a column gains from spare room, unless it is the widest of text.
 const MOST_AIR: f32 = 18.0;
 
@@ -46,8 +46,7 @@ pub(super) fn widths(needs: &[Need], room: f32) -> Vec<f32> {
     };
     let texts = (0..needs.len()).filter(|at| needs[*at].is_text);
     let widest = texts.max_by(|one, other| needs[*one].natural.total_cmp(&needs[*other].natural));
-    share(&|at| if needs[at].is_text { needs[at].natural - needs[at].least } else { 0.0 });
-    share(&|at| if needs[at].is_text { 0.0 } else { needs[at].natural - needs[at].least });
+    share(&|at| needs[at].natural - needs[at].least);
     share(&|_| MOST_AIR);
     share(&|at| if widest.is_none_or(|widest| widest == at) { room } else { 0.0 });
     widths

@@ -121,7 +121,7 @@ impl<'a, 'f> Layout<'a, 'f> {
 
     /// The addresses on the left, and the facts beside them.
     fn particulars(&mut self, section: &Section) {
-        let facts_x = if section.addresses.is_empty() { 0.0 } else { self.width * 0.58 };
+        let facts_x = if section.addresses.is_empty() { 0.0 } else { self.width * 0.63 };
         let room = facts_x / section.addresses.len().max(1) as f32;
         let mut stacks = Vec::new();
         for (at, address) in section.addresses.iter().enumerate() {

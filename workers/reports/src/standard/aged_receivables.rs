@@ -66,6 +66,9 @@ pub(super) async fn run(source: Source<'_>, request: &Request) -> Result<Vec<Sec
             *total = added(*total, amounts);
         }
     }
+    if totals.is_empty() {
+        totals.insert(String::new(), Amounts::default());
+    }
     for (currency, amounts) in totals {
         grid.push(Style::Total, [cells!["", "Total", currency], amounts.map(Value::from).to_vec()].concat());
     }

@@ -49,6 +49,15 @@ impl Standard {
         }
     }
 
+    /// What a customer reads at the top of it, where that is not its name.
+    pub(crate) fn title(self) -> Option<&'static str> {
+        match self {
+            Self::OrderConfirmation => Some("Order Confirmation"),
+            Self::Statement => Some("Statement of Account"),
+            _ => None,
+        }
+    }
+
     pub(crate) fn page(self, today: NaiveDate) -> Page {
         match self {
             Self::TrialBalance => trial_balance::page(self.number()),

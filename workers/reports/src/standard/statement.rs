@@ -51,7 +51,7 @@ pub(super) async fn run(source: Source<'_>, request: &Request) -> Result<Vec<Sec
     let openings = source.rows_of(&customers, "Customer No.", &select).await?;
     let select = format!(
         "SELECT [Customer No.], [Currency Code], [Posting Date], [Document Type], [Document No.], Description,
-                [Due Date], Amount, [Remaining Amount]
+                CASE WHEN Amount > 0 THEN [Due Date] END, Amount, [Remaining Amount]
          FROM [{CUSTOMER_ENTRIES}] WHERE {{owners}} AND {} ORDER BY [Posting Date], [Entry No.]",
         period.condition()
     );

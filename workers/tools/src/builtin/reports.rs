@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::blocking;
 use crate::{Effect, FileRef, Scalar, TypedTool, Work};
 
 const MOST_LISTED: usize = 50;
@@ -111,7 +112,8 @@ impl TypedTool for RunReport {
         let mut notes = Vec::new();
         let (mut answer, file) = match self.format {
             Format::Text => {
-                let markdown = report.markdown();
+                let shared = report.clone();
+                let markdown = blocking(move || shared.markdown()).await?;
                 let start = &markdown[..markdown.floor_char_boundary(MOST_MARKDOWN)];
                 let answer = if start.len() == markdown.len() {
                     json!({ "markdown": markdown })
