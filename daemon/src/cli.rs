@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use clerkd_tools::Tool;
 
-use crate::commands::{check, files, mail, queries, run, serve, sql, tools, usage, workloads};
+use crate::commands::{check, export, files, import, mail, queries, run, serve, sql, tools, usage, workloads};
 use crate::config::Config;
 use crate::exit::{Exit, Misuse};
 use crate::logging::{self, LogFormat};
@@ -49,6 +49,10 @@ enum Command {
     /// List workloads, look into one, or decide on it
     #[command(subcommand)]
     Workloads(workloads::Command),
+    /// Add or update a table's rows from a CSV or Excel file, all or nothing
+    Import(import::Args),
+    /// Write a whole table to a CSV or Excel file
+    Export(export::Args),
     /// Query the books with the agents' read-only SQL
     Sql(sql::Args),
     /// List the tools, or call them by hand
@@ -99,6 +103,8 @@ async fn dispatch(cli: Cli, own_tools: Vec<Arc<dyn Tool>>) -> Result<Exit> {
         Command::Submit(args) => run::submit(&project, args, out).await,
         Command::Run(args) => run::run(&project, args, out).await,
         Command::Workloads(command) => workloads::run(&project, command, out).await,
+        Command::Import(args) => import::run(&project, args, out).await,
+        Command::Export(args) => export::run(&project, args, out).await,
         Command::Sql(args) => sql::run(&project, args, out).await,
         Command::Tools(command) => tools::run(&project, command, out).await,
         Command::Queries(command) => queries::run(&project, command, out).await,

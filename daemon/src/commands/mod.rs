@@ -1,7 +1,9 @@
 //! One module for each command.
 
 pub(crate) mod check;
+pub(crate) mod export;
 pub(crate) mod files;
+pub(crate) mod import;
 pub(crate) mod mail;
 pub(crate) mod queries;
 pub(crate) mod run;

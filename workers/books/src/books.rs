@@ -45,9 +45,10 @@ impl Books {
         sql_name(self.database.dialect(), &table.name)
     }
 
-    /// The statement with which a bulk write must end, so that other processes forget what they hold of the table.
-    pub fn announce_all(&self, table: &Table) -> sea_orm::Statement {
-        changes::announce_all(&self.database, table)
+    /// The SQL with which a bulk write must end, so that other processes forget what they hold of the table. Its one
+    /// parameter is the table's name.
+    pub fn announce_all(&self, table: &Table) -> String {
+        changes::announce_all(&self.database, table).sql
     }
 
     /// Drops old entries of the change feed.

@@ -12,6 +12,14 @@ pub enum Error {
     Io(#[from] std::io::Error),
     #[error("cannot write the workbook: {0}")]
     Workbook(#[from] rust_xlsxwriter::XlsxError),
+    #[error(transparent)]
+    Fault(#[from] clerkd_db::Fault),
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Fault(error.into())
+    }
 }
 
 /// Returns early with [`Error::Refused`].
@@ -22,8 +30,5 @@ pub(crate) use refuse;
 
 /// A value as messages show it: in quotes, on one line, and cut short.
 pub(crate) fn quoted(value: &str) -> String {
-    match value.char_indices().nth(60) {
-        Some((end, _)) => format!("{:?}…", &value[..end]),
-        None => format!("{value:?}"),
-    }
+    format!("\"{}\"", clerkd_books::names::shortened(value).replace('\n', " "))
 }
