@@ -150,7 +150,7 @@ impl Node {
             self.held.lock().entry(lease.clone()).and_modify(|at| *at = now);
         }
         if let reaped @ 1.. = store.reap().await? {
-            warn!("{reaped} workloads had lost their node, and are queued again");
+            warn!("{reaped} workloads have lost their node");
         }
         Ok(self.engine.refresh_budget().await?)
     }

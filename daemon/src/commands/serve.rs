@@ -39,6 +39,7 @@ pub(crate) async fn run(file: &Path, own_tools: Vec<Arc<dyn Tool>>) -> Result<Ex
     let project = match first {
         Err(error) if !is_passing(&error) => return Err(error),
         first => {
+            info!("listening on {}", listener.local_addr()?);
             tokio::spawn(axum::serve(listener, routes).into_future());
             tokio::select! {
                 project = keep_opening(first, file, own_tools) => project?,
@@ -51,8 +52,7 @@ pub(crate) async fn run(file: &Path, own_tools: Vec<Arc<dyn Tool>>) -> Result<Ex
     let node = Node::new(project.engine.clone(), concurrency as usize, project.config.lease);
     let _ = health.node.set(node.clone());
     info!(
-        "serving on {}, up to {concurrency} workloads at once; mail goes to {}",
-        project.config.listen,
+        "running up to {concurrency} workloads at once; mail goes to {}",
         project.courier.destination()
     );
     if let Some(source) = source {

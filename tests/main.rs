@@ -1,0 +1,11 @@
+//! The product as its users meet it: the real binary, on real servers, with a scripted model.
+#![allow(clippy::unwrap_used)]
+
+mod agents;
+mod budgets;
+mod configuration;
+mod mail;
+mod queue;
+mod recovery;
+mod review;
+mod world;
