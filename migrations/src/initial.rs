@@ -106,6 +106,8 @@ fn run_state(id: impl Fn(&'static str) -> ColumnDef) -> Vec<TableCreateStatement
         table("blobs", &["hash"], [id("hash"), blob("bytes")]),
         table("files", &["workload_id", "name"], [id("workload_id"), id("name"), text("hash"), big_integer("size")]),
         table("outbox", &["id"], outbox),
+        table("schedules", &["name"], [id("name"), text("timing"), big_integer("handled_until"), count("lease_until")]),
+        table("firings", &["schedule", "at"], [id("schedule"), big_integer("at"), text("outcome"), text("note")]),
     ]
 }
 

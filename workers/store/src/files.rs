@@ -53,12 +53,6 @@ impl Store {
 
     /// The Agent Work files of these workloads.
     pub async fn files(&self, ids: &[&str]) -> Result<Vec<WorkFile>, Fault> {
-        let mut files = Vec::new();
-        for ids in ids.chunks(1000) {
-            let places: Vec<_> = (1..=ids.len()).map(|n| format!("${n}")).collect();
-            let sql = format!("SELECT * FROM files WHERE workload_id IN ({}) ORDER BY name", places.join(", "));
-            files.extend(self.database.fetch(&sql, &ids.iter().map(|id| (*id).into()).collect::<Vec<_>>()).await?);
-        }
-        Ok(files)
+        self.fetch_among("SELECT * FROM files WHERE workload_id IN ({among}) ORDER BY name", ids).await
     }
 }

@@ -10,20 +10,38 @@ mod files;
 mod journal;
 mod leases;
 mod outbox;
+mod schedules;
+mod standings;
 mod usage;
 mod workloads;
 
-use clerkd_db::Database;
+use clerkd_db::{Database, Fault};
 pub use files::{WorkFile, keep_blob, keep_file};
 pub use journal::append;
 pub use leases::{Claimed, Lease, probe};
 pub use outbox::{Delivery, Posted, post};
+pub use schedules::{Firing, Outcome, Progress};
+use sea_orm::FromQueryResult;
+pub use standings::Standing;
 pub use usage::{Spending, Use, spend};
 pub use workloads::{Admission, NewWorkload, Settlement, Status, Workload, settle};
 
 #[derive(Clone)]
 pub struct Store {
     pub database: Database,
+}
+
+impl Store {
+    /// Runs a query for any number of ids, a thousand at a time in place of `{among}`.
+    async fn fetch_among<T: FromQueryResult>(&self, sql: &str, ids: &[impl AsRef<str>]) -> Result<Vec<T>, Fault> {
+        let mut rows = Vec::new();
+        for ids in ids.chunks(1000) {
+            let places: Vec<_> = (1..=ids.len()).map(|n| format!("${n}")).collect();
+            let values: Vec<_> = ids.iter().map(|id| id.as_ref().into()).collect();
+            rows.extend(self.database.fetch(&sql.replace("{among}", &places.join(", ")), &values).await?);
+        }
+        Ok(rows)
+    }
 }
 
 fn millis(duration: std::time::Duration) -> clerkd_db::Value {
