@@ -166,15 +166,11 @@ impl<'a> Compiler<'a> {
     }
 
     fn aggregated_value(&mut self, call: &Call<'a>) -> Result<Term> {
-        let value = match call.is_star {
-            true if call.filter.is_none() => return Ok(Term::new("*", Type::Integer)),
-            true => self.integer(1),
-            false => self.expr(call.arguments(if call.name == "STRING_AGG" { 2..=2 } else { 1..=1 })?[0])?,
-        };
-        let value = if value.ty == Type::Null { self.whole(&value)? } else { value };
-        let Some(filter) = call.filter else { return Ok(value) };
-        let filter = self.condition(filter)?;
-        Ok(self.fill(value.ty, "CASE WHEN {0} THEN {1} END", &[&filter, &value]))
+        if call.is_star {
+            return Ok(Term::new("*", Type::Integer));
+        }
+        let value = self.expr(call.arguments(if call.name == "STRING_AGG" { 2..=2 } else { 1..=1 })?[0])?;
+        if value.ty == Type::Null { self.whole(&value) } else { Ok(value) }
     }
 
     /// What `min` and `max` can compare, and the template that gets the value back from it.

@@ -130,9 +130,6 @@ impl<'a> Compiler<'a> {
             }
             Expr::Interval(_) => return unsupported(expr, "use DATEADD"),
             Expr::Collate { .. } => return unsupported("COLLATE", "leave it out; comparisons always ignore case"),
-            Expr::Rollup(_) | Expr::Cube(_) | Expr::GroupingSets(_) => {
-                return unsupported(expr, "add totals with UNION ALL");
-            }
             _ => return unsupported(expr, "write it in plain T-SQL, with names like [No.] in square brackets"),
         };
         self.exprs(arguments).and_then(|arguments| self.scalar_function(name, &arguments))

@@ -39,7 +39,7 @@ pub(super) struct Call<'a> {
     /// It is `COUNT(*)`.
     pub(super) is_star: bool,
     pub(super) is_distinct: bool,
-    pub(super) filter: Option<&'a Expr>,
+
     pub(super) order: &'a [OrderByExpr],
 }
 
@@ -50,7 +50,7 @@ impl<'a> Call<'a> {
             arguments: Vec::new(),
             is_star: false,
             is_distinct: false,
-            filter: function.filter.as_deref(),
+
             order: &function.within_group,
         };
         if let FunctionArguments::List(list) = &function.args {
@@ -68,8 +68,10 @@ impl<'a> Call<'a> {
                 _ => return None,
             }
         }
-        let is_plain = function.null_treatment.is_none() && function.parameters == FunctionArguments::None;
-        let fits = (AGGREGATES.contains(&&*call.name) || (!call.is_distinct && call.filter.is_none()))
+        let is_plain = function.null_treatment.is_none()
+            && function.filter.is_none()
+            && function.parameters == FunctionArguments::None;
+        let fits = (AGGREGATES.contains(&&*call.name) || !call.is_distinct)
             && (!call.is_star || (call.name.starts_with("COUNT") && !call.is_distinct));
         (is_plain && fits).then_some(call)
     }
@@ -104,6 +106,7 @@ impl<'a> Compiler<'a> {
         match (&*call.name, &function.over) {
             (_, Some(window)) => self.window_function(&call, window),
             (name, _) if AGGREGATES.contains(&name) => self.aggregate(&call, None),
+            ("ROLLUP" | "CUBE" | "GROUPING", _) => unsupported(&call.name, "add totals with UNION ALL"),
             (name, _) if WINDOW_FUNCTIONS.contains(&name) => refuse!("{name} needs OVER (ORDER BY …)"),
             (name, _) if UNIT_FUNCTIONS.contains(&name) => {
                 let unit = call.arguments(2..=3)?[0].to_string().parse()?;

@@ -7,6 +7,7 @@ use sqlparser::ast::{Expr, Ident};
 
 use super::Compiler;
 use super::aggregates::Groups;
+use super::parse::BRACKETS;
 use super::term::{Term, Type};
 
 #[derive(Default)]
@@ -142,7 +143,7 @@ impl<'a> Compiler<'a> {
         if let Some(qualifier) = qualifiers.last() {
             match sources.iter().find(|source| alike(&source.name, &qualifier.value)) {
                 Some(source) => sources = vec![source],
-                None => return self.unknown_source(&qualifier.value),
+                None => return format!("{}. {BRACKETS}", self.unknown_source(&qualifier.value)),
             }
         }
         let known = sources.iter().flat_map(|source| &source.columns).map(|(name, _)| &**name);
