@@ -5,6 +5,8 @@ use crate::index::{Fit, SAME_NAME, Score};
 const MOST_MATCHES: usize = 10;
 /// Anything below shares no more than a stray word with the search.
 const JUNK: f32 = 0.22;
+/// Parts of words agree by chance more often than whole ones do.
+const FAINT_JUNK: f32 = 0.33;
 const LOWEST_SURE: f32 = 0.5;
 /// Scores this close do not tell two records apart.
 const MARGIN: f32 = 0.05;
@@ -38,17 +40,17 @@ pub struct Ranking<T> {
 impl<T> Ranking<T> {
     /// Takes what was scored, best first.
     pub fn new(mut scored: Vec<(T, Score)>) -> Self {
-        scored.retain(|(_, score)| score.value >= JUNK);
+        scored.retain(|(_, score)| score.value >= if score.fit == Fit::Faint { FAINT_JUNK } else { JUNK });
         let Some(&(_, best)) = scored.first() else { return Self { verdict: Verdict::Nothing, matches: Vec::new() } };
         let contends = |score: Score| match best.fit {
             Fit::Exact if best == Score::IDENTIFIED => score.value >= SAME_NAME,
             Fit::Exact => score.fit == Fit::Exact,
-            Fit::Loose => score.value > best.value - MARGIN,
+            Fit::Faint | Fit::Loose => score.value > best.value - MARGIN,
             Fit::Whole | Fit::Part => score.value > best.value - MARGIN || score.fit >= best.fit,
         };
         let is_contested = scored[1..].iter().any(|&(_, score)| contends(score));
         let verdict = match is_contested {
-            _ if best.fit == Fit::Loose || best.value < LOWEST_SURE && !is_contested => Verdict::Weak,
+            _ if best.fit <= Fit::Loose || best.value < LOWEST_SURE && !is_contested => Verdict::Weak,
             true => Verdict::CloseCall,
             false => Verdict::Sure,
         };

@@ -176,7 +176,7 @@ async fn after_a_bulk_write_many_callers_at_once_see_every_row() {
         node.books.sql_name(items)
     );
     node.books.database.execute(&insert, &[]).await.unwrap();
-    node.books.database.execute("INSERT INTO changes (table_name, at) VALUES ('Item', {now})", &[]).await.unwrap();
+    node.books.database.execute(&node.books.announce_all(items), &[(&items.name).into()]).await.unwrap();
     node.books.catch_up().await.unwrap();
     let check = async |size| {
         let (verdict, keys) = node.item(&format!("pegs {size} mm")).await;

@@ -121,7 +121,7 @@ fn initials_swapped_letters_and_parts_of_compounds_lead_to_the_name() {
 #[test]
 fn junk_finds_nothing() {
     let shop = shop();
-    for search in ["laptop computer", "xyzzy", "Contoso GmbH", "the", "?!", "", "4711"] {
+    for search in ["laptop computer", "xyzzy", "Lake View Inter Hotel", "Contoso GmbH", "the", "?!", "", "4711"] {
         assert_eq!(rank(&shop, search), (Verdict::Nothing, vec![]), "{search}");
     }
 }

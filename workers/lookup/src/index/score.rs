@@ -23,6 +23,8 @@ const FOUND: f32 = 0.7;
 /// How an entry answers to a search.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Fit {
+    /// Some of the search is not in the entry, and not one of its words is there in full.
+    Faint,
     /// Some of the search is not in the entry.
     Loose,
     /// All of the search is in the entry, whose name says more.
@@ -104,7 +106,8 @@ impl<'a> Scorer<'a> {
         let fit = match agrees && found >= FOUND && self.is_all_found(has_other_legal_form) {
             true if is_whole => Fit::Whole,
             true => Fit::Part,
-            false => Fit::Loose,
+            false if self.search.credits().any(|credit| credit >= SPELT_RIGHT) => Fit::Loose,
+            false => Fit::Faint,
         };
         // Neither share alone can sink a match: a whole name may stand in a long sentence, or be left out for a detail.
         let (found, named) = (found + 0.15 * (1.0 - found) * named * named, 0.1 + 0.9 * named);
