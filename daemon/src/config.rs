@@ -16,6 +16,8 @@ use toml::de::{DeTable, DeValue};
 
 use crate::exit::Misuse;
 use crate::intake::amqp::AmqpSettings;
+use crate::intake::folder::FolderSettings;
+use crate::intake::schedules::ScheduleSettings;
 use crate::mail::MailSettings;
 
 const LEASES: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(24 * 3600);
@@ -29,6 +31,8 @@ pub(crate) struct Config {
     pub(crate) lease: Duration,
     pub(crate) database: Option<DatabaseSettings>,
     pub(crate) amqp: Option<AmqpSettings>,
+    pub(crate) schedules: IndexMap<String, ScheduleSettings>,
+    pub(crate) folders: IndexMap<String, FolderSettings>,
     pub(crate) mail: MailSettings,
     pub(crate) models: IndexMap<String, ModelSettings>,
     pub(crate) agents: IndexMap<String, AgentSettings>,
@@ -58,6 +62,8 @@ impl Default for Config {
             lease: Duration::from_secs(30),
             database: None,
             amqp: None,
+            schedules: IndexMap::new(),
+            folders: IndexMap::new(),
             mail: MailSettings::default(),
             models: IndexMap::new(),
             agents: IndexMap::new(),
@@ -122,7 +128,8 @@ fn with_nearest(message: &str) -> String {
     }
 }
 
-/// Replaces `${NAME}` in every text, after parsing, so that a value can hold quotes and a comment can name a variable.
+/// Replaces `${NAME}` and `${NAME:-default}` in every text. It does so after parsing, so that a value can hold quotes
+/// and a comment can name a variable.
 fn expand(value: &mut Spanned<DeValue<'_>>) -> Result<(), Mistake> {
     let place = Some(value.span().start);
     match value.get_mut() {
@@ -144,7 +151,10 @@ fn expanded(mut text: &str) -> Result<String, String> {
         }
         let (name, rest) =
             after.split_once('}').ok_or("a ${ is not closed; write $${ for the characters themselves")?;
-        whole += &std::env::var(name).map_err(|_| format!("the environment variable {name} is not set"))?;
+        whole += &match name.split_once(":-") {
+            Some((name, default)) => std::env::var(name).ok().filter(|it| !it.is_empty()).unwrap_or(default.into()),
+            None => std::env::var(name).map_err(|_| format!("the environment variable {name} is not set"))?,
+        };
         text = rest;
     }
     Ok(whole + text)

@@ -10,12 +10,14 @@ use clerkd_tools::Tool;
 
 use crate::config::Config;
 use crate::exit::{Misuse, misuse};
+use crate::intake::{self, Source};
 use crate::mail::Courier;
 
 pub(crate) struct Project {
     pub(crate) config: Config,
     pub(crate) engine: Arc<Engine>,
     pub(crate) courier: Arc<Courier>,
+    pub(crate) sources: Vec<Arc<dyn Source>>,
 }
 
 impl Project {
@@ -30,7 +32,8 @@ impl Project {
         let settings = EngineSettings { models: &config.models, agents: &config.agents, budgets: &config.budgets };
         let engine = Arc::new(Engine::new(settings, services, catalogue).map_err(misuse)?);
         let courier = Courier::new(&config, engine.clone())?.into();
-        Ok(Self { config, engine, courier })
+        let sources = intake::sources(&config, &engine)?;
+        Ok(Self { config, engine, courier, sources })
     }
 
     pub(crate) fn books(&self) -> &Arc<Books> {

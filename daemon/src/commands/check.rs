@@ -6,7 +6,6 @@ use futures_util::future::{FutureExt, LocalBoxFuture, join_all};
 use serde::Serialize;
 
 use crate::exit::Exit;
-use crate::intake::amqp::Source;
 use crate::project::Project;
 use crate::show::{Output, table};
 
@@ -18,15 +17,13 @@ struct Finding {
 }
 
 pub(crate) async fn run(project: &Project, out: Output) -> Result<Exit> {
-    let (config, engine) = (&project.config, &project.engine);
+    let engine = &project.engine;
     let mut checks: Vec<(String, LocalBoxFuture<'_, Result<String>>)> = vec![
         ("Agents".to_owned(), async { agents(project) }.boxed_local()),
         ("Database".to_owned(), database(project).boxed_local()),
         ("Mail".to_owned(), mail(project).boxed_local()),
     ];
-    if let Some(source) = config.amqp.as_ref().map(Source::new).transpose()? {
-        checks.push(("RabbitMQ".to_owned(), async move { source.check().await }.boxed_local()));
-    }
+    checks.extend(project.sources.iter().map(|source| (source.title().to_owned(), source.check().boxed_local())));
     checks.extend(
         engine
             .models()

@@ -16,7 +16,6 @@ use crate::backoff;
 use crate::config::Config;
 use crate::exit::Exit;
 use crate::health::{self, Health};
-use crate::intake::amqp::Source;
 use crate::node::{Node, stop_signal};
 use crate::project::Project;
 
@@ -25,13 +24,12 @@ const GRACE: Duration = Duration::from_secs(25);
 
 pub(crate) async fn run(file: &Path, own_tools: Vec<Arc<dyn Tool>>) -> Result<Exit> {
     let config = Config::load(file)?;
-    let source = config.amqp.as_ref().map(Source::new).transpose()?;
     let listener = TcpListener::bind(config.listen).await;
     let listener =
         listener.with_context(|| format!("cannot listen on {}; set another `listen` address", config.listen))?;
     let mut signal = std::pin::pin!(stop_signal()?);
     let health = Arc::new(Health::default());
-    health.lacks_broker.store(source.is_some(), Relaxed);
+    health.lacks_broker.store(config.amqp.is_some(), Relaxed);
 
     // The first attempt comes before /healthz answers, so that a wrong configuration never looks alive.
     let first = Project::open(config, own_tools.clone()).await;
@@ -55,8 +53,8 @@ pub(crate) async fn run(file: &Path, own_tools: Vec<Arc<dyn Tool>>) -> Result<Ex
         "running up to {concurrency} workloads at once; mail goes to {}",
         project.courier.destination()
     );
-    if let Some(source) = source {
-        node.tasks.spawn(Arc::new(source).run(node.clone(), concurrency, health));
+    for source in &project.sources {
+        node.tasks.spawn(source.clone().run(node.clone(), health.clone()));
     }
     start_duties(&node, &project);
 

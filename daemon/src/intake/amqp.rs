@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use async_trait::async_trait;
 use clerkd_agents::Submission;
 use clerkd_books::{Error, refuse};
 use clerkd_store::Status;
@@ -23,6 +24,7 @@ use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use super::broker::{self, DeadQueue};
+use super::{LONGEST_BACKOFF, Source};
 use crate::backoff;
 use crate::exit::Misuse;
 use crate::health::Health;
@@ -31,7 +33,6 @@ use crate::node::{Node, Slot};
 const MOST_PREFETCHED: u32 = 128;
 /// No message waits longer for a slot, which keeps the prefetched ones far from the broker's time-out.
 const PATIENCE: Duration = Duration::from_secs(5);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 /// AMQP's limit is 255 bytes, and the dead queue's name is longer.
 const LONGEST_QUEUE_NAME: usize = 250;
 
@@ -42,14 +43,15 @@ pub(crate) struct AmqpSettings {
     queue: Option<String>,
 }
 
-pub(crate) struct Source {
+pub(super) struct Queue {
     uri: AMQPUri,
-    queue: String,
+    name: String,
+    prefetch: u16,
 }
 
 /// One connection's worth of consuming.
 struct Session {
-    source: Arc<Source>,
+    source: Arc<Queue>,
     node: Arc<Node>,
     channel: Channel,
     prefetch: usize,
@@ -59,8 +61,8 @@ struct Session {
 /// A message that may be acknowledged, with its workload's id if that was left in the database's queue.
 type Taken = (u64, Option<String>);
 
-impl Source {
-    pub(crate) fn new(settings: &AmqpSettings) -> Result<Self, Misuse> {
+impl Queue {
+    pub(super) fn new(settings: &AmqpSettings, concurrency: u32) -> Result<Self, Misuse> {
         let uri = settings
             .url
             .parse()
@@ -69,54 +71,60 @@ impl Source {
         if !(1..=LONGEST_QUEUE_NAME).contains(&queue.len()) {
             return Err(Misuse(format!("[amqp] queue must have 1 to {LONGEST_QUEUE_NAME} bytes")));
         }
-        Ok(Self { uri, queue })
+        Ok(Self { uri, name: queue, prefetch: concurrency.min(MOST_PREFETCHED) as u16 })
     }
 
-    pub(crate) async fn check(&self) -> Result<String> {
+    async fn consume(self: Arc<Self>, node: &Arc<Node>, health: &Health) -> Result<()> {
+        let opening = async {
+            // Each delivery that cannot be stored counts against the message's delivery limit.
+            node.engine.store.database.write(clerkd_store::probe()).await?;
+            let connection = broker::connect(&self.uri).await?;
+            broker::declare(&connection, &self.name).await?;
+            let channel = connection.create_channel().await?;
+            channel.basic_qos(self.prefetch, BasicQosOptions::default()).await?;
+            anyhow::Ok((connection, channel))
+        };
+        let Some((connection, channel)) = node.stopping.run_until_cancelled(opening).await.transpose()? else {
+            return Ok(());
+        };
+        info!("taking workloads from the queue {}", self.name);
+        health.lacks_broker.store(false, Relaxed);
+        let session = Arc::new(Session {
+            prefetch: self.prefetch.into(),
+            source: self,
+            node: node.clone(),
+            channel,
+            dead: OnceCell::new(),
+        });
+        let outcome = session.run().await;
+        let _ = timeout(PATIENCE, connection.close(200, "leaving".into())).await;
+        outcome
+    }
+}
+
+#[async_trait]
+impl Source for Queue {
+    fn title(&self) -> &str {
+        "RabbitMQ"
+    }
+
+    async fn check(&self) -> Result<String> {
         let connection = broker::connect(&self.uri).await?;
-        let (ready, dead) = broker::declare(&connection, &self.queue).await?;
+        let (ready, dead) = broker::declare(&connection, &self.name).await?;
         connection.close(200, "checked".into()).await?;
-        Ok(format!("{} has {ready} messages, and {} has {dead}", self.queue, broker::dead_name(&self.queue)))
+        Ok(format!("{} has {ready} messages, and {} has {dead}", self.name, broker::dead_name(&self.name)))
     }
 
-    /// Consumes until the node stops, and connects again after every failure.
-    pub(crate) async fn run(self: Arc<Self>, node: Arc<Node>, concurrency: u32, health: Arc<Health>) {
+    async fn run(self: Arc<Self>, node: Arc<Node>, health: Arc<Health>) {
         let mut failures = 0;
         while !node.stopping.is_cancelled() {
-            let outcome = self.clone().consume(&node, concurrency.min(MOST_PREFETCHED), &health).await;
+            let outcome = self.clone().consume(&node, &health).await;
             failures = if health.lacks_broker.swap(true, Relaxed) { failures + 1 } else { 0 };
             if let Err(error) = outcome {
                 warn!("{error:#}; trying again");
                 node.stopping.run_until_cancelled(sleep(backoff::delay(failures, LONGEST_BACKOFF))).await;
             }
         }
-    }
-
-    async fn consume(self: Arc<Self>, node: &Arc<Node>, prefetch: u32, health: &Health) -> Result<()> {
-        let opening = async {
-            // Each delivery that cannot be stored counts against the message's delivery limit.
-            node.engine.store.database.write(clerkd_store::probe()).await?;
-            let connection = broker::connect(&self.uri).await?;
-            broker::declare(&connection, &self.queue).await?;
-            let channel = connection.create_channel().await?;
-            channel.basic_qos(prefetch as u16, BasicQosOptions::default()).await?;
-            anyhow::Ok((connection, channel))
-        };
-        let Some((connection, channel)) = node.stopping.run_until_cancelled(opening).await.transpose()? else {
-            return Ok(());
-        };
-        info!("taking workloads from the queue {}", self.queue);
-        health.lacks_broker.store(false, Relaxed);
-        let session = Arc::new(Session {
-            source: self,
-            node: node.clone(),
-            channel,
-            prefetch: prefetch as usize,
-            dead: OnceCell::new(),
-        });
-        let outcome = session.run().await;
-        let _ = timeout(PATIENCE, connection.close(200, "leaving".into())).await;
-        outcome
     }
 }
 
@@ -136,7 +144,7 @@ impl Session {
         let options = BasicConsumeOptions::default();
         let consumer = self
             .channel
-            .basic_consume(self.source.queue.as_str().into(), "".into(), options, FieldTable::default())
+            .basic_consume(self.source.name.as_str().into(), "".into(), options, FieldTable::default())
             .await?;
         let (tag, full) = (consumer.tag(), AtomicBool::new(false));
         let take = |delivery: lapin::Result<Delivery>| async {
@@ -159,7 +167,7 @@ impl Session {
             last_queued = taken.iter_mut().rev().find_map(|(_, queued)| queued.take()).or(last_queued);
         }
         if !full.load(Relaxed) && !self.node.stopping.is_cancelled() {
-            bail!("RabbitMQ has ended the subscription to {}", self.source.queue);
+            bail!("RabbitMQ has ended the subscription to {}", self.source.name);
         }
         Ok(last_queued)
     }
@@ -192,11 +200,11 @@ impl Session {
         };
         drop(slot);
         Box::pin(async {
-            let dead = self.dead.get_or_try_init(|| DeadQueue::open(&self.source.uri, &self.source.queue)).await?;
+            let dead = self.dead.get_or_try_init(|| DeadQueue::open(&self.source.uri, &self.source.name)).await?;
             dead.put(&delivery, &reason).await
         })
         .await?;
-        warn!(reason, "a message was refused, and is in the queue {}", broker::dead_name(&self.source.queue));
+        warn!(reason, "a message was refused, and is in the queue {}", broker::dead_name(&self.source.name));
         Ok((delivery.delivery_tag, None))
     }
 }

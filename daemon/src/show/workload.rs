@@ -57,7 +57,7 @@ pub(crate) struct Detail {
     waiting: Option<Wait>,
 }
 
-pub(super) fn time(millis: i64) -> DateTime<Utc> {
+pub(crate) fn time(millis: i64) -> DateTime<Utc> {
     DateTime::from_timestamp_millis(millis).unwrap_or_default()
 }
 

@@ -131,7 +131,7 @@ fn check_files(files: &[FileRef]) -> Result<()> {
 
 impl Engine {
     /// Checks a submission, and gives its agent's name and its request.
-    fn check(&self, submission: Submission) -> Result<(String, Request)> {
+    pub fn check(&self, submission: Submission) -> Result<(String, Request)> {
         let Submission { agent: Some(agent), text: Some(text), files, .. } = submission else {
             refuse!("a workload needs an \"agent\" and a \"text\"");
         };
@@ -140,6 +140,7 @@ impl Engine {
             refuse!("the text must say what to do, in at most {} MiB", LONGEST_TEXT >> 20);
         }
         check_files(&files)?;
+        let files = crate::documents::unpacked(files)?;
         let expected = submission.expect.filter(|table| !table.trim().is_empty());
         let expect = expected.map(|table| Ok(self.services.books.catalog.resolve(&table)?.name.clone())).transpose();
         let expect = expect.map_err(|error: clerkd_books::Error| error.within("expect"))?;
