@@ -39,7 +39,10 @@ pub(super) fn tables() -> Vec<Table> {
         Table::new(number, name, Ledger, &["Entry No."], fields).indexed(&[owner])
     };
     vec![
-        ledger(17, "G/L Entry", "G/L Account No.", joined(posted(), general)).about("Posted general ledger entries"),
+        // The index has all that a balance needs, which spares SQLite a visit to each row.
+        Table::new(17, "G/L Entry", Ledger, &["Entry No."], joined(posted(), general))
+            .about("Posted general ledger entries")
+            .indexed(&["G/L Account No.", "Posting Date", "Amount"]),
         ledger(21, "Cust. Ledger Entry", "Customer No.", joined(party_entry(), customer))
             .alias(&["Customer Ledger Entry"])
             .about("Customers' posted invoices, credit memos and payments")
