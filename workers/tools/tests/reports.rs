@@ -42,7 +42,7 @@ async fn reports_are_found_by_their_words_and_each_runs_with_its_request_page_un
     }
     assert!(found(&mut clerk, "payroll").await.is_empty());
     let all = found(&mut clerk, "").await;
-    assert_eq!(all.len(), 7);
+    assert_eq!((all.len(), found(&mut clerk, "reports").await.len()), (7, 7));
     for number in all {
         let page = clerk.call("get_report_parameters", json!({ "provider": "report", "reportno": number })).await;
         for format in ["text", "PDF"] {

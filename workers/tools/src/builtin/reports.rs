@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::blocking;
 use crate::{Effect, FileRef, Scalar, TypedTool, Work};
 
+const MOST_WORDS: usize = 20;
 const MOST_LISTED: usize = 50;
 const MOST_TOTALS: usize = 40;
 const MOST_MARKDOWN: usize = 24_000;
@@ -34,7 +35,7 @@ impl TypedTool for GetReports {
 
     async fn run(self, work: &mut Work<'_>) -> Result<Value> {
         let mut all = work.services.reports.list(source(work)).await?;
-        let stems: Vec<_> = stems(&self.search).take(20).collect();
+        let stems: Vec<_> = stems(&self.search).filter(|stem| stem != "report").take(MOST_WORDS).collect();
         let best = all.iter().map(|listing| likeness(listing, &stems)).max().unwrap_or(0);
         if best == 0 && !stems.is_empty() {
             let names: Vec<_> = all.iter().take(MOST_LISTED).map(|listing| &listing.name).collect();
