@@ -4,8 +4,11 @@
 mod agents;
 mod budgets;
 mod configuration;
+mod demo;
+mod folders;
 mod mail;
 mod queue;
 mod recovery;
 mod review;
+mod schedules;
 mod world;
