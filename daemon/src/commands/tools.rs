@@ -129,7 +129,7 @@ impl Session<'_> {
         };
         let tool = self.project.engine.catalogue.get(&name)?;
         match tool.reach() {
-            _ if self.agent.is_some_and(|agent| !agent.tools.contains_key(&name)) => {
+            _ if self.agent.is_some_and(|agent| !agent.tools.contains_key(&name) && !agent.is_given(&name)) => {
                 refuse!("this agent has no tool {name}")
             }
             Reach::Mails => refuse!("{name} needs a workload with recipients; use `clerkd run --notify`"),
@@ -146,7 +146,7 @@ impl Session<'_> {
             idempotency_key: &format!("{:032x}", fastrand::u128(..)),
             effects: Vec::new(),
         };
-        work.perform(&**tool, arguments.as_deref().map_or("{}", RawValue::get)).await
+        work.perform(&*tool, arguments.as_deref().map_or("{}", RawValue::get)).await
     }
 
     /// There is no workload to keep an Agent Work file with, so it goes to a folder.

@@ -58,6 +58,17 @@ impl Team {
         Self::new(json.to_vec(), serde_json::from_slice(json).map_err(Fault::from)?, services, catalogue)
     }
 
+    /// This team, with the tools that their servers list for the agent and for those that it can reach.
+    pub(crate) async fn completed(&self, agent: &str, services: &Services, catalogue: &Catalogue) -> Result<Self> {
+        let mut defined: IndexMap<String, Defined> =
+            serde_json::from_slice(self.stored.bytes.as_deref().unwrap_or_default()).map_err(Fault::from)?;
+        for Agent { name, settings, .. } in self.reach(agent) {
+            let listed = catalogue.listed(&settings.tools).await;
+            defined[name].offered.extend(listed.map_err(|error| error.within(format_args!("[agents.{name}]")))?);
+        }
+        Self::new(serde_json::to_vec(&defined).map_err(Fault::from)?, defined, services, catalogue)
+    }
+
     fn new(
         json: Vec<u8>,
         defined: IndexMap<String, Defined>,
@@ -143,8 +154,7 @@ impl Agent {
         catalogue: &Catalogue,
     ) -> Result<Self> {
         let catalog = &services.books.catalog;
-        let present =
-            offered.iter().filter_map(|offer| Some((offer.name.clone(), catalogue.get(&offer.name).ok()?.clone())));
+        let present = offered.iter().filter_map(|offer| Some((offer.name.clone(), catalogue.get(&offer.name).ok()?)));
         let tools: IndexMap<_, _> = present.collect();
         let mut grants = Grants::new(catalog, settings.reads.as_deref(), &settings.writes)?;
         for table in tools.values().flat_map(|tool| tool.tables()) {
@@ -156,6 +166,11 @@ impl Agent {
     /// What the agent's review rules have against a draft.
     pub fn doubts(&self, draft: &Draft, sends_mail: bool) -> Vec<String> {
         self.settings.review.doubts(&self.name, draft, sends_mail)
+    }
+
+    /// Whether its `tools` give it this tool of a toolbox, should the server have one.
+    pub fn is_given(&self, tool: &str) -> bool {
+        self.settings.tools.iter().any(|entry| clerkd_tools::gives(entry, tool))
     }
 
     pub(crate) fn tool(&self, name: &str, has_recipients: bool) -> Option<&Arc<dyn Tool>> {

@@ -140,14 +140,17 @@ impl Books {
 impl Draft {
     /// A dry run shows the numbers that a real one would get, and uses none up.
     pub(crate) async fn next_number(&mut self, counter: &Counter<'_>) -> Result<i64, Fault> {
-        let Some(pretended) = &mut self.pretended else {
-            return self.books.take(counter).await;
+        let recorded = self.rewind.numbers.get_mut(&counter.name).and_then(|numbers| numbers.pop_front());
+        let number = match (recorded, self.pretended.as_ref().map(|pretended| pretended.get(&counter.name))) {
+            (Some(number), _) => number,
+            (None, None) => self.books.take(counter).await?,
+            (None, Some(Some(last))) => last + counter.step,
+            (None, Some(None)) => Box::pin(self.books.peek(counter)).await?,
         };
-        let number = match pretended.get(&counter.name) {
-            Some(last) => last + counter.step,
-            None => Box::pin(self.books.peek(counter)).await?,
-        };
-        pretended.insert(counter.name.clone(), number);
+        if let Some(pretended) = &mut self.pretended {
+            pretended.insert(counter.name.clone(), number);
+        }
+        self.drawn.push((counter.name.clone(), number));
         Ok(number)
     }
 

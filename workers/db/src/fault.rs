@@ -6,33 +6,50 @@ use sea_orm::{DbErr, RuntimeErr};
 #[error("{message}")]
 pub struct Fault {
     message: String,
-    lasting: bool,
+    outlook: Outlook,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Outlook {
+    Lasting,
+    Passing,
+    Unreached,
 }
 
 impl Fault {
     /// Trouble that the same attempt would meet again.
     pub fn lasting(message: impl Into<String>) -> Self {
-        Self { message: message.into(), lasting: true }
+        Self { message: message.into(), outlook: Outlook::Lasting }
     }
 
     /// Trouble that may be over at the next attempt.
     pub fn passing(message: impl Into<String>) -> Self {
-        Self { message: message.into(), lasting: false }
+        Self { message: message.into(), outlook: Outlook::Passing }
+    }
+
+    /// Passing trouble with a server that is known not to have acted.
+    pub fn unreached(message: impl Into<String>) -> Self {
+        Self { message: message.into(), outlook: Outlook::Unreached }
     }
 
     pub fn is_lasting(&self) -> bool {
-        self.lasting
+        self.outlook == Outlook::Lasting
+    }
+
+    pub fn is_unreached(&self) -> bool {
+        self.outlook == Outlook::Unreached
     }
 
     fn of(error: &sqlx::Error) -> Self {
+        let fault = |lasting, why| if lasting { Self::lasting(why) } else { Self::passing(why) };
         let Some(refusal) = error.as_database_error() else {
             let lasting = matches!(error, sqlx::Error::ColumnDecode { .. } | sqlx::Error::Encode(_));
-            return Self { message: format!("database: {error}"), lasting };
+            return fault(lasting, format!("database: {error}"));
         };
         // PostgreSQL's classes for bad data and exceeded limits, and SQLite's "too big".
         let code = refusal.code().unwrap_or_default();
         let lasting = code == "18" || (code.len() == 5 && (code.starts_with("22") || code.starts_with("54")));
-        Self { message: format!("database: {}", refusal.message()), lasting }
+        fault(lasting, format!("database: {}", refusal.message()))
     }
 }
 

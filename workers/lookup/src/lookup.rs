@@ -109,13 +109,13 @@ impl Lookup {
 
     /// Whether a record may be known by this text, other than through its key.
     async fn is_claimed(&self, draft: &Draft, table: &Arc<Table>, fingerprint: u32) -> Result<bool> {
-        let drafted = || draft.changes_to(table).filter_map(|(_, change)| change.after.as_deref());
+        let drafted = || draft.overlay(table).filter_map(|(_, record)| Some(&**record?));
         let stored = self.tables[table.id].claims.current(&draft.books, table).await?;
         Ok(stored.contains(fingerprint) || drafted().flat_map(Claims::of).any(|claim| claim == fingerprint))
     }
 
     async fn scored(&self, draft: &Draft, table: &Arc<Table>, search: &str) -> Result<Vec<(Id, Score)>> {
-        let changes = draft.changes_to(table).map(|(key, change)| (Id::new(key), change.after.as_deref().map(entry)));
+        let changes = draft.overlay(table).map(|(key, record)| (Id::new(key), record.map(|record| entry(record))));
         let changes: Vec<_> = changes.collect();
         Ok(self.tables[table.id].index.current(&draft.books, table).await?.search(search, &changes))
     }

@@ -53,7 +53,7 @@ async fn time(mut draft: Draft, services: &Services, catalogue: &Catalogue, call
     for (tool, arguments) in calls {
         let work =
             Work { services, draft: &mut draft, desk: &desk, files: &[], idempotency_key: "", effects: Vec::new() };
-        let (_, effects) = work.perform(&**catalogue.get(tool).unwrap(), &arguments).await.unwrap();
+        let (_, effects) = work.perform(&*catalogue.get(tool).unwrap(), &arguments).await.unwrap();
         effects.iter().for_each(|effect| desk.apply(effect));
         black_box(serde_json::to_string(&draft.take_edits()).unwrap());
     }

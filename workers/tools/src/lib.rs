@@ -10,6 +10,7 @@ mod settings;
 mod skills;
 mod table_tools;
 mod tool;
+mod toolbox;
 mod work;
 
 pub use arguments::{Fields, Scalar, parse_arguments};
@@ -21,4 +22,5 @@ pub use settings::{ToolSettings, open};
 pub use skills::Skills;
 pub use table_tools::{QuerySettings, QueryState, StoredQuery, TableToolSettings, copy_tools, stored_queries};
 pub use tool::{Definition, Reach, Tool, TypedTool, erased};
+pub use toolbox::{TOOLBOX_MARK, Toolbox, gives};
 pub use work::{Services, Work};

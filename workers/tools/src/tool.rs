@@ -48,6 +48,11 @@ pub trait Tool: Send + Sync {
         Reach::Draft
     }
 
+    /// Whether its result comes from outside clerkd, so that a replay takes the recorded one.
+    fn is_outside(&self) -> bool {
+        matches!(self.reach(), Reach::Repeatable | Reach::Once)
+    }
+
     /// The tables that having this tool lets an agent read.
     fn tables(&self) -> &[String] {
         &[]

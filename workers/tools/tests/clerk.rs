@@ -39,7 +39,7 @@ impl Clerk {
         let files = ["Invoice 7.PDF", "photo.jpg"].map(|name| FileRef::new(name.to_owned(), name.into()));
         let (services, draft, desk) = (&self.services, &mut self.draft, &self.desk);
         let work = Work { services, draft, desk, files: &files, idempotency_key: "", effects: Vec::new() };
-        let outcome = work.perform(&**self.catalogue.get(tool)?, &arguments.to_string()).await;
+        let outcome = work.perform(&*self.catalogue.get(tool)?, &arguments.to_string()).await;
         assert!(outcome.is_ok() || self.draft.take_edits().is_empty(), "the refused {tool} left edits");
         assert_replays(&mut self.draft, &mut self.replayed);
         let (result, effects) = outcome?;

@@ -2,11 +2,10 @@
 
 use std::time::Instant;
 
-use clerkd_books::{Error, Fault, Result, Value, names, refuse};
+use clerkd_books::{Error, Fault, Result, names, refuse};
 use clerkd_models::Call;
-use clerkd_tools::{Reach, Tool, Work, parse_arguments};
+use clerkd_tools::{Tool, Work, parse_arguments};
 use serde_json::value::RawValue;
-use sha2::{Digest, Sha256};
 
 use super::{Halt, Runner, out_of_order};
 use crate::control::{ASK_PERSON, AskPerson, DELEGATE, Delegate, FAIL_WORKLOAD, FailWorkload};
@@ -20,12 +19,15 @@ impl Runner<'_> {
         let began = Instant::now();
         let team = self.team.clone();
         let agent = team.agents.get(&self.frame()?.agent).ok_or_else(out_of_order)?;
-        let done = match (&*call.name, agent.tool(&call.name, self.has_recipients())) {
+        // A replay asks no server for its tools.
+        let unlisted = self.script().filter(|_| agent.is_given(&call.name));
+        let unlisted = unlisted.and_then(|_| self.engine.catalogue.get(&call.name).ok());
+        let done = match (&*call.name, agent.tool(&call.name, self.has_recipients()).or(unlisted.as_ref())) {
             (_, Some(tool)) => {
                 self.draft.grants = agent.grants.clone();
-                match tool.reach() {
-                    Reach::Once | Reach::Repeatable => Box::pin(self.call_outside(&**tool, &call)).await?,
-                    _ => self.call(&**tool, &call, "").await,
+                match tool.is_outside() {
+                    true => Box::pin(self.call_outside(&**tool, &call)).await?,
+                    false => self.call(&**tool, &call, "").await,
                 }
             }
             (DELEGATE, _) if !agent.settings.delegates.is_empty() => self.delegate(&call, &agent.settings.delegates),
@@ -47,6 +49,9 @@ impl Runner<'_> {
                 )))
             }
         };
+        if let Some(drawn) = Some(self.draft.take_numbers()).filter(|drawn| !drawn.is_empty()) {
+            self.record(Event::Drew(drawn))?;
+        }
         match done {
             Ok(event) => self.record(event)?,
             Err(Error::Refused(why)) => self.record(Event::Refused { why, millis: millis_since(began) })?,
@@ -55,7 +60,7 @@ impl Runner<'_> {
         self.check_budget(false)
     }
 
-    async fn call(&mut self, tool: &dyn Tool, call: &Call, idempotency_key: &str) -> Result<Event> {
+    pub(super) async fn call(&mut self, tool: &dyn Tool, call: &Call, idempotency_key: &str) -> Result<Event> {
         let began = Instant::now();
         let work = Work {
             services: &self.engine.services,
@@ -73,31 +78,6 @@ impl Runner<'_> {
             millis: millis_since(began),
             effects,
         })
-    }
-
-    /// Such a call cannot be drafted, so the journal says first that it is about to happen.
-    async fn call_outside(&mut self, tool: &dyn Tool, call: &Call) -> Result<Result<Event>, Halt> {
-        if self.job.dry_run {
-            return Ok(Err(Error::Refused(format!(
-                "this is a dry run, so {} was not called; go on as if it had been",
-                call.name
-            ))));
-        }
-        match self.frame()?.intent {
-            Some(false) => {
-                return Err(Halt::Wait(Wait::Repeat(format!(
-                    "The call {} {} was under way when its node stopped, and may or may not have taken effect. \
-                     Approve to make it again, or answer with its result.",
-                    call.name, call.arguments
-                ))));
-            }
-            _ => self.record(Event::Intent { repeatable: tool.reach() == Reach::Repeatable })?,
-        }
-        self.flush().await?;
-        // The same call has the same key in every attempt; a second one like it in one attempt has another.
-        let earlier = self.attempt()?.outside.iter().filter(|(other, _)| other == call).count();
-        let identity = [self.job.lease.id.as_str(), &call.name, &call.arguments, &earlier.to_string()].join("\0");
-        Ok(self.call(tool, call, &Value::from(&Sha256::digest(identity)[..16]).to_string()).await)
     }
 
     fn delegate(&self, call: &Call, delegates: &[String]) -> Result<Event> {

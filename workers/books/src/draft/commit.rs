@@ -162,7 +162,7 @@ impl Draft {
             let mut stored: BTreeMap<_, _> = stored.into_iter().map(|record| (record.key(), record)).collect();
             for key in keys {
                 let Some(change) = self.change(table, &key) else { continue };
-                let rebased = change.onto(stored.remove(&key));
+                let rebased = change.onto(self.rewind.get(table, &key).cloned().unwrap_or(stored.remove(&key)));
                 if rebased.is_err() && change.before.is_none() {
                     // The key may have come from a block that an import has since run into.
                     self.books.give_back_numbers().await?;

@@ -7,6 +7,7 @@ mod attachments;
 mod commit;
 mod edits;
 mod entry;
+mod rewind;
 mod sight;
 mod totals;
 
@@ -22,6 +23,7 @@ use rust_decimal::Decimal;
 pub(crate) use self::commit::Inspection;
 pub use self::commit::{Commit, Verdict};
 pub use self::edits::Edit;
+pub use self::rewind::{Drawn, Rewind};
 use crate::record::stored_key;
 use crate::rules::dimensions::KnownSets;
 use crate::rules::general_journal::imbalance;
@@ -65,6 +67,8 @@ pub struct Draft {
     pub(crate) imbalance: Decimal,
     /// In a dry run, the last number shown of each counter.
     pub(crate) pretended: Option<HashMap<String, i64>>,
+    pub(crate) drawn: Vec<Drawn>,
+    pub(crate) rewind: Rewind,
 }
 
 impl Draft {
@@ -81,6 +85,8 @@ impl Draft {
             rates: HashMap::default(),
             imbalance: Decimal::ZERO,
             pretended: None,
+            drawn: Vec::new(),
+            rewind: Rewind::default(),
         }
     }
 
@@ -110,6 +116,7 @@ impl Draft {
         match self.change(table, key) {
             Some(change) => Ok(change.after.clone()),
             None if self.is_within_new_document(table, key) => Ok(None),
+            None if let Some(seen) = self.rewind.get(table, key) => Ok(seen.clone()),
             None => self.books.get(table, key).await,
         }
     }
@@ -129,8 +136,9 @@ impl Draft {
             true => Vec::new(),
             false => self.books.find(table, &wanted).await?,
         };
-        records.retain(|record| self.change(table, &record.key()).is_none());
-        let own = self.changes_under(table, &prefix).cloned();
+        let is_seen = |key: Key| self.change(table, &key).is_none() && self.rewind.get(table, &key).is_none();
+        records.retain(|record| is_seen(record.key()));
+        let own = self.changes_under(table, &prefix).chain(self.rewound_in(table).filter_map(|(_, it)| it)).cloned();
         records.extend(own.filter(|record| wanted.iter().all(|(position, value)| record.values[*position] == *value)));
         records.sort_by_cached_key(|record| record.key());
         Ok(records)

@@ -91,6 +91,7 @@ pub(super) async fn inspect(
                 None => move_fence(draft, fence, found.thorough || reference.is_none(), found).await?,
             }
             let twins = match reference {
+                _ if draft.rewind.ignores_twins => Vec::new(),
                 Some(field) => by_reference(draft, side, header, field, found).await?,
                 None => Box::pin(by_lines(draft, side, header, lines)).await?,
             };

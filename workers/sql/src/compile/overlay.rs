@@ -31,7 +31,7 @@ impl Compiler<'_> {
     }
 
     pub(super) fn is_drafted(&self, table: &Table) -> bool {
-        self.draft.changes_to(table).next().is_some()
+        self.draft.overlay(table).next().is_some()
     }
 
     /// What must end a subquery below an aggregate. Without it, SQLite would scan a drafted table whatever its indexes.
@@ -62,10 +62,10 @@ impl Compiler<'_> {
         let names = |positions: &[usize]| {
             positions.iter().map(|it| quote(&table.fields[*it].name)).collect::<Vec<_>>().join(", ")
         };
-        let records = draft.changes_to(table).filter_map(|(_, change)| change.after.as_ref());
+        let records = draft.overlay(table).filter_map(|(_, record)| record);
         let rows = records.map(|record| positions.iter().map(|position| &record.values[*position]).collect());
         let drafted = self.bound_rows(&types(positions), rows);
-        let keys: Vec<_> = draft.changes_to(table).map(|(key, _)| key).collect();
+        let keys: Vec<_> = draft.overlay(table).map(|(key, _)| key).collect();
         let touched = self.bound_rows(&types(&table.key), keys.iter().map(|key| key.iter().collect()));
         let untouched = self.surely_untouched(table, &keys);
         let (columns, key, stored) = (names(positions), names(&table.key), draft.books.sql_name(table));
@@ -98,9 +98,9 @@ impl Compiler<'_> {
             Value::Boolean(flag) => u8::from(*flag).into(),
             _ => value.to_string().into(),
         };
-        let rows: serde_json::Value =
-            rows.map(|row| row.into_iter().map(cell).collect::<serde_json::Value>()).collect();
-        let rows = self.constant(rows.to_string(), Type::Text).sql;
+        let rows: Vec<serde_json::Value> = rows.map(|row| row.into_iter().map(cell).collect()).collect();
+        let count = rows.len();
+        let rows = self.constant(serde_json::Value::from(rows).to_string(), Type::Text).sql;
         let column = |(index, ty): (usize, &Type)| {
             let cell = format!("CAST(value ->> {index} AS {})", self.dialect.column_type(ty.kind()));
             format!("{} AS c{index}", self.term(*ty, &cell).sql)
@@ -108,7 +108,12 @@ impl Compiler<'_> {
         let columns = types.iter().enumerate().map(column).collect::<Vec<_>>().join(", ");
         match self.dialect {
             Dialect::Sqlite => format!("SELECT {columns} FROM json_each({rows})"),
-            Dialect::Postgres => format!("SELECT {columns} FROM jsonb_array_elements(CAST({rows} AS jsonb))"),
+            // The series tells the planner how many rows there are. OFFSET keeps them a subquery, without which no
+            // branch of a union is joined by index; unless it is quoted, it would rule out a parallel plan.
+            Dialect::Postgres => format!(
+                "SELECT {columns} FROM (SELECT CAST({rows} AS jsonb) -> (n - 1) AS value \
+                 FROM generate_series(1, {count}) n OFFSET '0') j"
+            ),
         }
     }
 }

@@ -37,35 +37,38 @@ pub(crate) async fn add_to(catalogue: &mut Catalogue, services: &Services, setti
     Ok(())
 }
 
-fn definition(name: &str, description: &str, inputs: &[Input]) -> Definition {
-    let property = |Input { field, .. }: &Input| {
-        let (kind, form) = match field.kind() {
-            Kind::Integer => ("integer", None),
-            Kind::Decimal => ("number", None),
-            Kind::Boolean => ("boolean", None),
-            Kind::Date => ("string", Some("(YYYY-MM-DD)".to_owned())),
-            Kind::DateTime => ("string", Some("(YYYY-MM-DDTHH:MM:SSZ)".to_owned())),
-            Kind::Text | Kind::Bytes => ("string", None),
+impl Definition {
+    /// For a tool whose parameters the configuration declares.
+    pub fn with_inputs(name: &str, description: &str, inputs: &[Input]) -> Self {
+        let property = |Input { field, .. }: &Input| {
+            let (kind, form) = match field.kind() {
+                Kind::Integer => ("integer", None),
+                Kind::Decimal => ("number", None),
+                Kind::Boolean => ("boolean", None),
+                Kind::Date => ("string", Some("(YYYY-MM-DD)".to_owned())),
+                Kind::DateTime => ("string", Some("(YYYY-MM-DDTHH:MM:SSZ)".to_owned())),
+                Kind::Text | Kind::Bytes => ("string", None),
+            };
+            let default = (field.default != Value::Null).then(|| format!("(default {})", field.default));
+            let about =
+                [Some(field.description.clone()), form, default].into_iter().flatten().collect::<Vec<_>>().join(" ");
+            let mut schema = json!({ "type": kind });
+            if !about.trim().is_empty() {
+                schema["description"] = about.trim().into();
+            }
+            if let (_, values @ [_, ..]) = ColumnType::of(field) {
+                schema["enum"] = values.into();
+            }
+            (field.name.clone(), schema)
         };
-        let default = (field.default != Value::Null).then(|| format!("(default {})", field.default));
-        let about =
-            [Some(field.description.clone()), form, default].into_iter().flatten().collect::<Vec<_>>().join(" ");
-        let mut schema = json!({ "type": kind });
-        if !about.trim().is_empty() {
-            schema["description"] = about.trim().into();
+        let mut parameters =
+            json!({ "type": "object", "properties": inputs.iter().map(property).collect::<IndexMap<_, _>>() });
+        let required: Vec<_> = inputs.iter().filter(|input| input.required).map(|input| &*input.field.name).collect();
+        if !required.is_empty() {
+            parameters["required"] = required.into();
         }
-        if let (_, values @ [_, ..]) = ColumnType::of(field) {
-            schema["enum"] = values.into();
-        }
-        (field.name.clone(), schema)
-    };
-    let mut parameters =
-        json!({ "type": "object", "properties": inputs.iter().map(property).collect::<IndexMap<_, _>>() });
-    let required: Vec<_> = inputs.iter().filter(|input| input.required).map(|input| &*input.field.name).collect();
-    if !required.is_empty() {
-        parameters["required"] = required.into();
+        Self { name: name.to_owned(), description: description.to_owned(), parameters }
     }
-    Definition { name: name.to_owned(), description: description.to_owned(), parameters }
 }
 
 fn found(Rows { columns, rows, truncated, .. }: &Rows) -> serde_json::Value {

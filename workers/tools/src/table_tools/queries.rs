@@ -15,7 +15,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::{answer, definition, found};
+use super::{answer, found};
 use crate::{Definition, Fields, Services, Tool, Work, parse_arguments};
 
 /// `[queries.NAME]`
@@ -83,7 +83,7 @@ impl StoredQuery {
         let own = tables.iter().filter(|table| table.class == Class::User);
         Self {
             state,
-            definition: definition(name, &settings.description, &inputs),
+            definition: Definition::with_inputs(name, &settings.description, &inputs),
             settings: settings.clone(),
             inputs,
             tables: own.map(|table| table.name.clone()).collect(),

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::generated::{Bound, Criterion, Purpose, TableToolSettings};
-use super::{answer, definition, found};
+use super::{answer, found};
 use crate::{Definition, Fields, Tool, Work, parse_arguments};
 
 /// A search's own parameters, which follow those for its columns.
@@ -41,7 +41,7 @@ impl RowTool {
         if let Err(error) = &table {
             tracing::warn!(tool = name, %error, "the tool does not fit its table; `clerkd tools copy` gives a new one");
         }
-        Ok(Self { definition: definition(name, &settings.description, &inputs), settings, inputs, table })
+        Ok(Self { definition: Definition::with_inputs(name, &settings.description, &inputs), settings, inputs, table })
     }
 
     /// A value that cannot be part of a key matches nothing, so it is not refused.
