@@ -109,6 +109,7 @@ impl Columns {
                 return refusal("is a number that Excel has shortened; format the column as text, and enter it again");
             }
             _ if field.name == CURRENCY && self.is_stored_blank(cell) => field.parse(""),
+            FieldType::Decimal if field.name.ends_with('%') => field.parse(cell.trim_end_matches('%')),
             _ => field.parse(cell),
         };
         parsed.map_err(|why: clerkd_books::Error| why.to_string())

@@ -99,13 +99,13 @@ pub(super) trait Grid {
     /// Visits the rows that are not blank.
     fn scan(&mut self, visit: Visit<'_>) -> Result<()>;
 
-    /// Enough rows to find the header among them.
+    /// Enough rows to find the header among them. Damage further down is left for the full scan to report.
     fn top(&mut self) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
-        self.scan(&mut |row| {
+        let outcome = self.scan(&mut |row| {
             rows.push(row.clone());
             Ok(if rows.len() < 50 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-        })?;
-        Ok(rows)
+        });
+        if rows.is_empty() { outcome.map(|()| rows) } else { Ok(rows) }
     }
 }

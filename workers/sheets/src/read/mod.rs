@@ -125,6 +125,9 @@ impl<'a> Reader<'a> {
             }
             visit(&clean)
         })?;
+        if let File::Workbook(workbook) = &mut file {
+            workbook.refuse_missing_results(layout.header_row..=clean.number)?;
+        }
         notes.extend(totals.map(|row| format!("Row {} holds totals, and was left out.", row.number)));
         Ok(notes)
     }

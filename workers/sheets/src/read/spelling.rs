@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use chrono::{Days, NaiveDate, NaiveTime};
+use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 use clerkd_books::spelling::{DateOrder, DecimalMark, date_with, decimal_with};
 use clerkd_books::{FieldType, Kind};
 
@@ -82,7 +82,20 @@ fn date(cell: &str, order: DateOrder) -> Option<String> {
         let (rest, year) = day.split_at(day.rfind(['/', '.', '-', ' '])? + 1);
         date_with(&format!("{rest}{}{year}", if year < "70" { 20 } else { 19 }), order).filter(|_| year.len() == 2)
     })?;
-    Some(if time == NaiveTime::MIN { day.to_string() } else { format!("{:?}", day.and_time(time)) })
+    Some(iso(day.and_time(time)))
+}
+
+/// A date that has lost its format, and shows as Excel's count of days. Five digits reach from 1927 to 2173.
+fn serial_date(cell: &str, epoch: NaiveDate) -> Option<String> {
+    let is_serial = matches!(cell.as_bytes(), [b'1'..=b'9', _, _, _, _] | [b'1'..=b'9', _, _, _, _, b'.' | b',', ..]);
+    let days: f64 = is_serial.then(|| cell.replace(',', ".").parse().ok())??;
+    let elapsed = TimeDelta::try_seconds((days * 86_400.0).round() as i64)?;
+    epoch.and_time(NaiveTime::MIN).checked_add_signed(elapsed).filter(|_| (1e4..1e5).contains(&days)).map(iso)
+}
+
+/// Midnight is written as the bare date.
+pub(super) fn iso(moment: NaiveDateTime) -> String {
+    if moment.time() == NaiveTime::MIN { moment.date().to_string() } else { format!("{moment:?}") }
 }
 
 /// What the text cells of one column show.
@@ -130,11 +143,9 @@ impl Speller<'_> {
     pub(super) fn respell<'c>(&mut self, column: usize, cell: &'c str, typed: bool) -> Result<Cow<'c, str>> {
         let holds = self.holds[column];
         if holds == Holds::Dates
-            && cell.len() == 5
-            && let Ok(days @ 10_000..) = cell.parse()
+            && let Some(moment) = self.epoch.and_then(|epoch| serial_date(cell, epoch))
         {
-            let date = self.epoch.and_then(|epoch| epoch.checked_add_days(Days::new(days)));
-            return Ok(date.map_or(cell.into(), |date| date.to_string().into()));
+            return Ok(moment.into());
         }
         let is_known_text = self.evidence.as_ref().is_some_and(|evidence| !evidence[column].is_uniform(holds));
         if typed || holds == Holds::Text || is_known_text || self.is_clean(cell) {

@@ -5,12 +5,13 @@
 
 use std::fmt::{Display, Write as _};
 use std::io::{Read, Seek};
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Style, Xlsx, XlsxError};
-use chrono::NaiveTime;
+use rust_xlsxwriter::utility::row_col_to_cell;
 
 use super::grid::{Grid, Input, MAX_COLUMNS, MAX_ROW_BYTES, Row, Source, Visit};
+use super::spelling::iso;
 use crate::error::{Error, Result, refuse};
 use crate::sheet::EXACT_DIGITS;
 
@@ -28,6 +29,8 @@ pub(super) struct Workbook<'a> {
     xlsx: Xlsx<Box<dyn Input + 'a>>,
     /// The sheet that is scanned.
     pub(super) sheet: String,
+    /// A scan has met a cell that is in the file and has no value.
+    met_void: bool,
 }
 
 impl<'a> Workbook<'a> {
@@ -47,7 +50,7 @@ impl<'a> Workbook<'a> {
         let xlsx = Xlsx::new(input).map_err(damaged)?;
         match xlsx.sheets_metadata().len() {
             0 => Err(damaged("it has no sheets")),
-            1..=MAX_SHEETS => Ok(Some(Self { xlsx, sheet: String::new() })),
+            1..=MAX_SHEETS => Ok(Some(Self { xlsx, sheet: String::new(), met_void: false })),
             _ => refuse!("the workbook has more than {MAX_SHEETS} sheets; copy the table to a new one"),
         }
     }
@@ -58,6 +61,21 @@ impl<'a> Workbook<'a> {
             .filter(|sheet| hidden_too || sheet.visible == SheetVisible::Visible)
             .map(|sheet| sheet.name.clone())
             .collect()
+    }
+
+    /// Programs other than Excel may save a formula without its result, which must not pass for an empty cell.
+    pub(super) fn refuse_missing_results(&mut self, rows: RangeInclusive<u64>) -> Result<()> {
+        let mut cells = self.xlsx.worksheet_cells_reader(&self.sheet)?;
+        while self.met_void
+            && let Some(cell) = cells.next_cell_with_formula()?
+        {
+            let (row, column) = cell.pos;
+            if cell.formula.is_some() && cell.value == DataRef::Empty && rows.contains(&(u64::from(row) + 1)) {
+                let cell = row_col_to_cell(row, column.min(MAX_COLUMNS as u32) as u16);
+                refuse!("the formula in {cell} has no result yet; open the workbook in Excel, and save it");
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn counts_days_from_1904(&self) -> bool {
@@ -100,6 +118,7 @@ impl Grid for Workbook<'_> {
         let rows = f64::from(cells.dimensions().end.0) + 1.0;
         let (mut row, mut text) = (Row::default(), String::new());
         while let Some((cell, style)) = cells.next_cell_with_style_id()? {
+            self.met_void |= *cell.get_value() == DataRef::Empty;
             text.clear();
             let typed = spell(cell.get_value(), looks.get(style).copied().unwrap_or_default(), &mut text);
             if text.trim().is_empty() {
@@ -163,10 +182,7 @@ fn spell(value: &DataRef<'_>, look: Look, text: &mut String) -> bool {
             let days = time.as_f64();
             match (0.0..END_OF_DATES).contains(&days).then(|| time.as_datetime()).flatten() {
                 Some(moment) if days < 1.0 => write!(text, "{}", moment.time()),
-                Some(moment) if time.is_datetime() && moment.time() == NaiveTime::MIN => {
-                    write!(text, "{}", moment.date())
-                }
-                Some(moment) if time.is_datetime() => write!(text, "{moment:?}"),
+                Some(moment) if time.is_datetime() => text.write_str(&iso(moment)),
                 _ => write!(text, "{days}"),
             }
         }
