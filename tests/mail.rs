@@ -65,7 +65,7 @@ async fn mail_waits_for_a_server_that_is_busy() {
     let world = World::empty(SALES).await;
     world.smtp.set_busy(true);
     world.run("w", &["--notify", "a@example.com"]).await.exits(0).says("come back later");
-    world.cli(&["mail", "list"]).await.says("pending");
+    world.cli(&["outbox", "list"]).await.says("pending");
     let _daemon = world.serve().await;
     world.smtp.set_busy(false);
     assert_eq!(world.smtp.until_mails(1).await[0].subject(), "Completed: w");
@@ -76,6 +76,6 @@ async fn one_bad_address_keeps_the_mail_from_nobody_else_and_is_reported() {
     let world = World::empty(SALES).await;
     world.run("w", &["--notify", "nobody@example.com;a@example.com"]).await.exits(0);
     assert_eq!(world.smtp.mails()[0].to, ["a@example.com"]);
-    world.cli(&["mail", "list"]).await.says("nobody@example.com").says("no such user");
+    world.cli(&["outbox", "list"]).await.says("nobody@example.com").says("no such user");
     world.cli(&["check"]).await.exits(1).says("undelivered");
 }

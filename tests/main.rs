@@ -2,11 +2,17 @@
 #![allow(clippy::unwrap_used)]
 
 mod agents;
+mod batches;
 mod budgets;
 mod configuration;
 mod demo;
+mod documents;
+mod eval;
+mod events;
 mod folders;
 mod mail;
+mod mailboxes;
+mod outside;
 mod queue;
 mod recovery;
 mod review;

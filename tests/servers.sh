@@ -18,7 +18,7 @@ install_package() {
   local sudo=()
   [ "$(id -u)" = 0 ] || sudo=(sudo)
   if ! command -v apt-get >/dev/null || ! "${sudo[@]}" true; then
-    echo "tests/run needs $1: install it (on Debian: apt-get install $1), or set $2 to a running server." >&2
+    echo "tests/run needs $1: install it (on Debian: apt-get install $1)${2:+, or set $2 to a running server}." >&2
     exit 2
   fi
   echo "Installing $1" >&2
@@ -98,6 +98,8 @@ start_servers() {
   [ "$(id -u)" != 0 ] || chown nobody "$scratch"
   [ -n "${DATABASE_URL:-}" ] || start_postgres
   [ -n "${AMQP_URL:-}" ] || start_rabbitmq
+  # Each test of a mailbox starts its own.
+  [ -x /usr/sbin/dovecot ] || install_package dovecot-imapd
 }
 
 stop_servers() {

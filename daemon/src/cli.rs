@@ -8,7 +8,10 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use clerkd_tools::Tool;
 
-use crate::commands::{check, export, files, import, mail, queries, run, serve, sql, tools, usage, workloads};
+use crate::commands::{
+    check, demo, eval, export, files, import, init, mailboxes, outbox, queries, run, schedules, serve, sql, tools,
+    usage, workloads,
+};
 use crate::config::Config;
 use crate::exit::{Exit, Misuse};
 use crate::logging::{self, LogFormat};
@@ -38,17 +41,26 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch the agents enter a sample company's paperwork, with no set-up
+    Demo(demo::Args),
+    /// Write a starter project
+    Init(init::Args),
     /// Check the configuration, and try each connection
     Check,
     /// Run the daemon
     Serve,
     /// Queue a workload for the daemon
-    Submit(run::WorkloadArgs),
+    Submit(run::SubmitArgs),
     /// Process a workload here and now
     Run(run::RunArgs),
     /// List workloads, look into one, or decide on it
     #[command(subcommand)]
     Workloads(workloads::Command),
+    /// List the schedules and their firings, or fire one now
+    #[command(subcommand)]
+    Schedules(schedules::Command),
+    /// List what became of the messages in the mailboxes, the latest first
+    Mailboxes(mailboxes::Args),
     /// Add or update a table's rows from a CSV or Excel file, all or nothing
     Import(import::Args),
     /// Write a whole table to a CSV or Excel file
@@ -64,9 +76,11 @@ enum Command {
     /// Get the files that agents have made
     #[command(subcommand)]
     Files(files::Command),
-    /// See to mail that has not been delivered
+    /// See to mail and events that have not been delivered
     #[command(subcommand)]
-    Mail(mail::Command),
+    Outbox(outbox::Command),
+    /// Run cases as dry runs, and score the agents by their drafts
+    Eval(eval::Args),
     /// Sum up model calls, tokens and cost by day, agent and model
     Usage(usage::Args),
 }
@@ -95,6 +109,8 @@ fn report(error: &anyhow::Error) -> Exit {
 async fn dispatch(cli: Cli, own_tools: Vec<Arc<dyn Tool>>) -> Result<Exit> {
     let (config, out) = (|| Config::load(&cli.config), Output { json: cli.json });
     let project = match cli.command {
+        Command::Demo(args) => return demo::run(&args, out).await,
+        Command::Init(args) => return init::run(&args, out),
         Command::Serve => return serve::run(&cli.config, own_tools).await,
         _ => Project::open(config()?, own_tools).await?,
     };
@@ -103,15 +119,18 @@ async fn dispatch(cli: Cli, own_tools: Vec<Arc<dyn Tool>>) -> Result<Exit> {
         Command::Submit(args) => run::submit(&project, args, out).await,
         Command::Run(args) => run::run(&project, args, out).await,
         Command::Workloads(command) => workloads::run(&project, command, out).await,
+        Command::Schedules(command) => schedules::run(&project, command, out).await,
+        Command::Mailboxes(args) => mailboxes::run(&project, args, out).await,
         Command::Import(args) => import::run(&project, args, out).await,
         Command::Export(args) => export::run(&project, args, out).await,
         Command::Sql(args) => sql::run(&project, args, out).await,
         Command::Tools(command) => tools::run(&project, command, out).await,
         Command::Queries(command) => queries::run(&project, command, out).await,
         Command::Files(command) => files::run(&project, command).await,
-        Command::Mail(command) => mail::run(&project, command, out).await,
+        Command::Outbox(command) => outbox::run(&project, command, out).await,
+        Command::Eval(args) => eval::run(&project, args, out).await,
         Command::Usage(args) => usage::run(&project, args, out).await,
-        Command::Serve => unreachable!("it opens the project itself"),
+        Command::Demo(_) | Command::Init(_) | Command::Serve => unreachable!("they have returned above"),
     };
     project.close().await;
     outcome

@@ -5,9 +5,10 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clerkd_agents::{AgentSettings, Budgets};
+use clerkd_agents::{AgentSettings, Budgets, Submission};
 use clerkd_books::{BookSettings, Declaration, names};
 use clerkd_models::ModelSettings;
+use clerkd_outside::{HttpToolSettings, McpSettings};
 use clerkd_tools::{Company, QuerySettings, ReportSettings, TableToolSettings, ToolSettings};
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -17,8 +18,10 @@ use toml::de::{DeTable, DeValue};
 use crate::exit::Misuse;
 use crate::intake::amqp::AmqpSettings;
 use crate::intake::folder::FolderSettings;
+use crate::intake::mailbox::MailboxSettings;
 use crate::intake::schedules::ScheduleSettings;
 use crate::mail::MailSettings;
+use crate::outbox::events::EventSettings;
 
 const LEASES: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(24 * 3600);
 
@@ -33,16 +36,24 @@ pub(crate) struct Config {
     pub(crate) amqp: Option<AmqpSettings>,
     pub(crate) schedules: IndexMap<String, ScheduleSettings>,
     pub(crate) folders: IndexMap<String, FolderSettings>,
+    pub(crate) mailboxes: IndexMap<String, MailboxSettings>,
     pub(crate) mail: MailSettings,
     pub(crate) models: IndexMap<String, ModelSettings>,
     pub(crate) agents: IndexMap<String, AgentSettings>,
     pub(crate) budgets: Budgets,
+    pub(crate) templates: IndexMap<String, Submission>,
+    pub(crate) events: EventSettings,
     pub(crate) books: BookSettings,
     pub(crate) tables: IndexMap<String, Declaration>,
     company: Company,
     reports: IndexMap<String, ReportSettings>,
     queries: IndexMap<String, QuerySettings>,
     tools: IndexMap<String, TableToolSettings>,
+    http_tools: IndexMap<String, HttpToolSettings>,
+    mcp: IndexMap<String, McpSettings>,
+    /// What those two take from the environment.
+    #[serde(skip)]
+    outside_variables: Vec<String>,
     /// Where the file is; its paths are relative to this.
     #[serde(skip)]
     pub(crate) folder: PathBuf,
@@ -64,16 +75,22 @@ impl Default for Config {
             amqp: None,
             schedules: IndexMap::new(),
             folders: IndexMap::new(),
+            mailboxes: IndexMap::new(),
             mail: MailSettings::default(),
             models: IndexMap::new(),
             agents: IndexMap::new(),
             budgets: Budgets::default(),
+            templates: IndexMap::new(),
+            events: EventSettings::default(),
             books: BookSettings::default(),
             tables: IndexMap::new(),
             company: Company::default(),
             reports: IndexMap::new(),
             queries: IndexMap::new(),
             tools: IndexMap::new(),
+            http_tools: IndexMap::new(),
+            mcp: IndexMap::new(),
+            outside_variables: Vec::new(),
             folder: PathBuf::new(),
         }
     }
@@ -101,17 +118,24 @@ impl Config {
     fn parse(text: &str) -> Result<Self, Mistake> {
         let mistake = |error: toml::de::Error| (error.span().map(|span| span.start), with_nearest(error.message()));
         let mut root = DeTable::parse(text).map_err(mistake)?;
+        let outside = ["http_tools", "mcp"].into_iter().filter_map(|table| root.get_ref().get(table));
+        let outside_variables = outside.flat_map(variables).collect();
         root.get_mut().iter_mut().try_for_each(|(_, value)| expand(value))?;
         let config = Self::deserialize(toml::de::Deserializer::from(root)).map_err(mistake)?;
         if !LEASES.contains(&config.lease) {
             return Err((None, "lease must be between 1s and 24h".to_owned()));
         }
-        Ok(config)
+        Ok(Self { outside_variables, ..config })
     }
 
     pub(crate) fn tool_settings(&self) -> ToolSettings {
         let (company, reports) = (self.company.clone(), self.reports.clone());
         ToolSettings { company, reports, queries: self.queries.clone(), tools: self.tools.clone() }
+    }
+
+    pub(crate) fn outside_settings(&self) -> clerkd_outside::Settings<'_> {
+        let Self { http_tools, mcp, outside_variables: variables, folder, .. } = self;
+        clerkd_outside::Settings { http_tools, mcp, variables, folder }
     }
 
     pub(crate) fn data_folder(&self) -> PathBuf {
@@ -125,6 +149,17 @@ fn with_nearest(message: &str) -> String {
     match quoted.next() {
         Some(wrong) if message.starts_with("unknown field") => names::unknown("key", wrong, quoted),
         _ => message.to_owned(),
+    }
+}
+
+/// The values of the environment variables that the texts name.
+fn variables(value: &Spanned<DeValue<'_>>) -> Vec<String> {
+    let named = |after: &str| std::env::var(after.split(['}', ':']).next()?).ok();
+    match value.get_ref() {
+        DeValue::Table(table) => table.values().flat_map(variables).collect(),
+        DeValue::Array(array) => array.iter().flat_map(variables).collect(),
+        DeValue::String(text) => text.split("${").skip(1).filter_map(named).collect(),
+        _ => Vec::new(),
     }
 }
 

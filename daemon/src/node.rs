@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use clerkd_agents::{Engine, Job, Stop};
 use clerkd_books::Fault;
-use clerkd_store::{Lease, Status};
+use clerkd_store::{Lease, Scope, Status};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::sleep;
@@ -21,6 +21,8 @@ use tracing::{Instrument, error_span, info, warn};
 use crate::backoff;
 
 const POLL: Duration = Duration::from_millis(200);
+/// The parents of batches take no slot, since they only wait; each keeps its file's rows, so they are bounded too.
+const MOST_BATCHES: usize = 16;
 const LARGEST_CLAIM: usize = 256;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 
@@ -34,13 +36,14 @@ pub(crate) struct Node {
     pub(crate) idle: Notify,
     pub(crate) tasks: TaskTracker,
     slots: Arc<Semaphore>,
+    batches: Arc<Semaphore>,
     /// Each with the time of its last renewal.
     held: Mutex<HashMap<Lease, Instant>>,
     at_standstill: AtomicBool,
 }
 
 /// Keeps a lease renewed until it is dropped.
-struct Holding(Arc<Node>, Lease);
+pub(crate) struct Holding(Arc<Node>, Lease);
 
 impl Drop for Holding {
     fn drop(&mut self) {
@@ -57,6 +60,7 @@ impl Node {
             idle: Notify::new(),
             tasks: TaskTracker::new(),
             slots: Semaphore::new(concurrency).into(),
+            batches: Semaphore::new(MOST_BATCHES).into(),
             held: Mutex::default(),
             at_standstill: AtomicBool::new(false),
         })
@@ -71,6 +75,12 @@ impl Node {
     }
 
     pub(crate) fn start(self: &Arc<Self>, job: Job, slot: Slot) {
+        let room = if job.is_batch() { self.batches.clone().try_acquire_owned() } else { Ok(slot) };
+        let Ok(slot) = room else {
+            let store = self.engine.store.clone();
+            self.tasks.spawn(async move { store.release(&[job.lease], Duration::ZERO).await });
+            return;
+        };
         let work = self.work(job);
         self.tasks.spawn(async move {
             let _ = work.await;
@@ -78,10 +88,14 @@ impl Node {
         });
     }
 
+    pub(crate) fn hold(self: &Arc<Self>, lease: &Lease) -> Holding {
+        self.held.lock().insert(lease.clone(), Instant::now());
+        Holding(self.clone(), lease.clone())
+    }
+
     /// The lease is renewed from this call on, not from the first poll.
     pub(crate) fn work(self: &Arc<Self>, job: Job) -> impl Future<Output = Result<Stop, Fault>> + use<> {
-        self.held.lock().insert(job.lease.clone(), Instant::now());
-        let holding = Holding(self.clone(), job.lease.clone());
+        let holding = self.hold(&job.lease);
         // At this level the id is on every line that is logged at all.
         let span = error_span!("workload", id = job.lease.id.as_str());
         let work = async move {
@@ -155,8 +169,8 @@ impl Node {
         Ok(self.engine.refresh_budget().await?)
     }
 
-    /// Runs queued workloads until the node stops.
-    pub(crate) async fn claim_queued(self: &Arc<Self>) {
+    /// Runs queued workloads until the node stops: all, or the children of one batch.
+    pub(crate) async fn claim_queued(self: &Arc<Self>, batch: Option<&str>) {
         let mut failures = 0;
         let mut was_paused = Vec::new();
         while let Some(Ok(first)) = self.stopping.run_until_cancelled(self.slots.clone().acquire_owned()).await {
@@ -165,8 +179,9 @@ impl Node {
                 warn!("the workloads of {agent} are paused: {why}");
             }
             self.at_standstill.store(self.engine.standstill().is_some(), Relaxed);
-            let agents: Vec<_> = paused.iter().map(|(agent, _)| *agent).collect();
-            let rest = match self.claim(first, &agents).await {
+            let agents = paused.iter().map(|(agent, _)| *agent).collect();
+            let scope = Scope { paused: agents, batch, parents: self.batches.available_permits() > 0 };
+            let rest = match self.claim(first, &scope).await {
                 Ok(rest) => {
                     failures = 0;
                     rest
@@ -179,16 +194,16 @@ impl Node {
             };
             was_paused = paused;
             if let Some(rest) = rest {
-                self.stopping.run_until_cancelled(sleep(rest)).await;
+                self.stopping.run_until_cancelled(tokio::time::timeout(rest, self.engine.queued.notified())).await;
             }
         }
     }
 
     /// Says how long to rest, unless there may be more to claim.
-    async fn claim(self: &Arc<Self>, first: Slot, paused: &[&str]) -> Result<Option<Duration>, Fault> {
+    async fn claim(self: &Arc<Self>, first: Slot, scope: &Scope<'_>) -> Result<Option<Duration>, Fault> {
         let spare = std::iter::from_fn(|| self.slots.clone().try_acquire_owned().ok());
         let mut slots: Vec<_> = [first].into_iter().chain(spare).take(LARGEST_CLAIM).collect();
-        for claimed in self.engine.store.claim(slots.len(), self.lease, paused).await? {
+        for claimed in self.engine.store.claim(slots.len(), self.lease, scope).await? {
             let lease = claimed.lease();
             match (Job::try_from(claimed), slots.pop()) {
                 (Ok(job), Some(slot)) => self.start(job, slot),

@@ -11,12 +11,12 @@ use clerkd_tools::Tool;
 use crate::config::Config;
 use crate::exit::{Misuse, misuse};
 use crate::intake::{self, Source};
-use crate::mail::Courier;
+use crate::outbox::Outbox;
 
 pub(crate) struct Project {
     pub(crate) config: Config,
     pub(crate) engine: Arc<Engine>,
-    pub(crate) courier: Arc<Courier>,
+    pub(crate) outbox: Arc<Outbox>,
     pub(crate) sources: Vec<Arc<dyn Source>>,
 }
 
@@ -28,12 +28,19 @@ impl Project {
             Books::open(database(&config).await?, catalog.into(), config.books.clone()).await.map_err(misuse)?;
         let (services, mut catalogue) =
             clerkd_tools::open(books, &config.folder, &config.tool_settings()).await.map_err(misuse)?;
+        clerkd_outside::add_to(&mut catalogue, &config.outside_settings()).map_err(misuse)?;
         own_tools.into_iter().try_for_each(|tool| catalogue.add(tool)).map_err(misuse)?;
-        let settings = EngineSettings { models: &config.models, agents: &config.agents, budgets: &config.budgets };
+        let settings = EngineSettings {
+            models: &config.models,
+            agents: &config.agents,
+            budgets: &config.budgets,
+            templates: &config.templates,
+            event_outlets: config.events.outlets(),
+        };
         let engine = Arc::new(Engine::new(settings, services, catalogue).map_err(misuse)?);
-        let courier = Courier::new(&config, engine.clone())?.into();
+        let outbox = Outbox::new(&config, &engine)?.into();
         let sources = intake::sources(&config, &engine)?;
-        Ok(Self { config, engine, courier, sources })
+        Ok(Self { config, engine, outbox, sources })
     }
 
     pub(crate) fn books(&self) -> &Arc<Books> {

@@ -14,9 +14,10 @@ impl MigrationName for Migration {
 
 const INDEXES: &str = "
     CREATE INDEX workloads_by_status ON workloads (status, created_at);
-    CREATE INDEX workloads_in_turn ON workloads (priority DESC, created_at) WHERE status = 'queued';
-    CREATE INDEX outbox_due ON outbox (due_at) WHERE status = 'pending';
-    CREATE INDEX outbox_unsent ON outbox (created_at) WHERE status <> 'sent';
+    CREATE INDEX workloads_in_turn ON workloads (priority DESC, (batch IS NOT NULL), created_at) WHERE status = 'queued';
+    CREATE INDEX workloads_by_batch ON workloads (batch, status) WHERE batch IS NOT NULL;
+    CREATE INDEX outbox_due ON outbox (outlet, due_at) WHERE status = 'pending';
+    CREATE INDEX outbox_unsent ON outbox (created_at) WHERE status IN ('pending', 'failed');
     CREATE INDEX outbox_by_workload ON outbox (workload_id);";
 
 /// `refuse` undoes a one-statement write whose guard fails. `next_change` holds a lock until the commit, so that the
@@ -87,11 +88,14 @@ fn run_state(id: impl Fn(&'static str) -> ColumnDef) -> Vec<TableCreateStatement
         text_null("error"),
         text_null("reason"),
         text_null("links"),
+        text_null("batch"),
+        text_null("progress"),
     ];
     let usage = [id("day"), id("agent"), id("model"), count("shard")];
     let outbox = [
         id("id"),
         id("workload_id"),
+        id("outlet"),
         text("payload"),
         id("status"),
         count("attempts"),
@@ -99,6 +103,8 @@ fn run_state(id: impl Fn(&'static str) -> ColumnDef) -> Vec<TableCreateStatement
         big_integer("due_at"),
         text_null("note"),
     ];
+    let mailbox = [id("name"), text("account"), big_integer("began_at"), text("numbering")];
+    let received = [id("mailbox"), id("digest"), big_integer("at")];
     vec![
         table("workloads", &["id"], workload.into_iter().chain(spending())),
         table("journal", &["workload_id", "seq"], [id("workload_id"), big_integer("seq"), text("entry")]),
@@ -108,6 +114,16 @@ fn run_state(id: impl Fn(&'static str) -> ColumnDef) -> Vec<TableCreateStatement
         table("outbox", &["id"], outbox),
         table("schedules", &["name"], [id("name"), text("timing"), big_integer("handled_until"), count("lease_until")]),
         table("firings", &["schedule", "at"], [id("schedule"), big_integer("at"), text("outcome"), text("note")]),
+        table(
+            "mailboxes",
+            &["name"],
+            mailbox.into_iter().chain(["next_uid", "first_new_uid", "lease_until"].map(count)),
+        ),
+        table(
+            "received",
+            &["mailbox", "digest"],
+            received.into_iter().chain(["sender", "subject", "fate", "note"].map(text)),
+        ),
     ]
 }
 

@@ -1,6 +1,7 @@
 //! A scratch project around the real binary. Tests wait for conditions, and never for a length of time.
 
 mod broker;
+mod dovecot;
 mod model;
 mod relay;
 mod smtp;
@@ -16,6 +17,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
 pub(crate) use self::broker::Broker;
+pub(crate) use self::dovecot::{Dovecot, TokenServer};
 pub(crate) use self::model::{Gate, Model, Reply, Turn, call, calls, refuses, says};
 pub(crate) use self::relay::Relay;
 pub(crate) use self::smtp::Smtp;

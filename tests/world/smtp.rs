@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use mail_parser::{Message, MessageParser};
 use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -18,6 +19,8 @@ pub(crate) struct Smtp {
 #[derive(Clone)]
 pub(crate) struct Mail {
     pub(crate) to: Vec<String>,
+    /// What the sender has said in XOAUTH2.
+    pub(crate) signed_in: String,
     pub(crate) message: Message<'static>,
 }
 
@@ -61,9 +64,16 @@ impl Smtp {
     async fn converse(self, mut stream: TcpStream) -> std::io::Result<()> {
         let (reader, mut writer) = stream.split();
         let (mut lines, mut to) = (BufReader::new(reader).lines(), Vec::new());
+        let mut signed_in = String::new();
         writer.write_all(b"220 test\r\n").await?;
         while let Some(line) = lines.next_line().await? {
             let answer = match (&line[..4], line.split(['<', '>']).nth(1)) {
+                ("EHLO", _) => "250-test\r\n250 AUTH XOAUTH2",
+                ("AUTH", _) => {
+                    let said = BASE64_STANDARD.decode(line.trim_start_matches("AUTH XOAUTH2 ")).unwrap();
+                    signed_in = String::from_utf8(said).unwrap();
+                    "235 welcome"
+                }
                 ("MAIL", _) if self.busy.load(Relaxed) => "451 come back later",
                 ("RCPT", Some(address)) if address.starts_with("nobody") => "550 no such user",
                 ("RCPT", Some(address)) => {
@@ -80,7 +90,7 @@ impl Smtp {
                         }
                     }
                     let message = MessageParser::default().parse(&content).unwrap().into_owned();
-                    self.mails.lock().push(Mail { to: std::mem::take(&mut to), message });
+                    self.mails.lock().push(Mail { to: std::mem::take(&mut to), signed_in: signed_in.clone(), message });
                     "250 taken"
                 }
                 ("QUIT", _) => "221 bye",

@@ -29,7 +29,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Where the file leaves it open")]
-struct ReadArgs {
+pub(super) struct ReadArgs {
     /// The sheet to read
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
@@ -48,6 +48,12 @@ struct ReadArgs {
     encoding: Option<String>,
 }
 
+impl From<ReadArgs> for ReadOptions {
+    fn from(ReadArgs { sheet, header_row, decimal, dates, encoding }: ReadArgs) -> Self {
+        Self { sheet, header_row, decimal, dates, encoding }
+    }
+}
+
 fn either<T: Copy + Send + Sync + 'static>(
     one: (&'static str, T),
     other: (&'static str, T),
@@ -57,9 +63,7 @@ fn either<T: Copy + Send + Sync + 'static>(
 
 pub(crate) async fn run(project: &Project, args: Args, out: Output) -> Result<Exit> {
     let table = project.books().catalog.resolve(&args.table).map_err(misuse)?;
-    let ReadArgs { sheet, header_row, decimal, dates, encoding } = args.read;
-    let options =
-        ImportOptions { read: ReadOptions { sheet, header_row, decimal, dates, encoding }, ignore: args.ignore };
+    let options = ImportOptions { read: args.read.into(), ignore: args.ignore };
 
     let style = ProgressStyle::with_template("{spinner} {bar:30} {percent:>3}% {elapsed:>3}  {msg}")?;
     let bar = ProgressBar::new(BAR_STEPS).with_style(style);

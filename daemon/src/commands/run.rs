@@ -1,12 +1,15 @@
 //! `clerkd submit` and `clerkd run`.
 
 use std::io::Read;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clerkd_agents::{MOST_BYTES, Submission};
+use clerkd_agents::{Engine, MOST_BYTES, Split, Submission};
+use clerkd_sheets::ReadOptions;
 use clerkd_tools::FileRef;
 
+use super::import::ReadArgs;
 use crate::exit::{Exit, Misuse, misuse};
 use crate::foreground;
 use crate::project::Project;
@@ -16,10 +19,13 @@ use crate::show::{Detail, Output, remark};
 pub(crate) struct WorkloadArgs {
     /// The agent that gets the workload
     #[arg(long)]
-    agent: String,
+    agent: Option<String>,
+    /// Take what is not given here from [templates.NAME]
+    #[arg(long, value_name = "NAME")]
+    template: Option<String>,
     /// What to do, such as the text of an order email
     #[arg(long, allow_hyphen_values = true)]
-    text: String,
+    text: Option<String>,
     /// Your own id; the same id and content are processed only once
     #[arg(long)]
     id: Option<String>,
@@ -35,25 +41,59 @@ pub(crate) struct WorkloadArgs {
     /// Higher goes first
     #[arg(long, allow_negative_numbers = true)]
     priority: Option<i32>,
+    /// Make a batch of the CSV or Excel file: one child workload for each row
+    #[arg(long)]
+    split: bool,
+    /// Split into one child for each value of this column
+    #[arg(long, value_name = "COLUMN")]
+    group_by: Option<String>,
+    /// Split into one child for every N rows
+    #[arg(long, value_name = "N", conflicts_with = "group_by")]
+    rows: Option<NonZeroU32>,
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SubmitArgs {
+    /// Queue a workload for each line of this file (- for standard input), in the JSON of the queue's messages
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["agent", "template", "text", "id", "files", "notify", "expect", "priority", "split", "group_by", "rows"])]
+    jsonl: Option<PathBuf>,
+    #[command(flatten)]
+    workload: WorkloadArgs,
 }
 
 #[derive(clap::Args)]
 pub(crate) struct RunArgs {
-    #[command(flatten)]
-    workload: WorkloadArgs,
     /// Show what would be entered, and save and send nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    workload: WorkloadArgs,
 }
 
 impl WorkloadArgs {
-    fn submission(self) -> Result<Submission, Misuse> {
+    fn submission(self, engine: &Engine) -> Result<Submission> {
+        let ReadOptions { sheet, header_row, decimal, dates, encoding } = self.read.into();
+        let given = Split { group_by: self.group_by, rows: self.rows, sheet, header_row, decimal, dates, encoding };
+        let template =
+            engine.complete(Submission { template: self.template.clone(), ..Submission::default() }).map_err(misuse)?;
+        let split = match given != Split::default() || self.split {
+            true if self.split || template.split.is_some() || given.group_by.is_some() || given.rows.is_some() => {
+                Some(given.into())
+            }
+            true => return Err(Misuse("the options for reading a file go with --split".to_owned()).into()),
+            false => None,
+        };
         Ok(Submission {
             files: self.files.iter().map(|path| read_file(path)).collect::<Result<_, _>>()?,
             id: self.id,
-            agent: Some(self.agent),
-            text: Some(self.text),
-            email_recipients: Some(self.notify.join(";")),
+            template: self.template,
+            agent: self.agent,
+            text: self.text,
+            email_recipients: Some(self.notify.join(";")).filter(|list| !list.is_empty()),
+            split,
+            reply_to: None,
             expect: self.expect,
             priority: self.priority,
         })
@@ -72,8 +112,11 @@ pub(super) fn read_file(path: &Path) -> Result<FileRef, Misuse> {
     }
 }
 
-pub(crate) async fn submit(project: &Project, args: WorkloadArgs, out: Output) -> Result<Exit> {
-    let admitted = project.engine.admit(args.submission()?, None).await.map_err(misuse)?;
+pub(crate) async fn submit(project: &Project, args: SubmitArgs, out: Output) -> Result<Exit> {
+    if let Some(file) = args.jsonl {
+        return super::submit_lines::run(&project.engine, &file, out).await;
+    }
+    let admitted = project.engine.admit(args.workload.submission(&project.engine)?, None).await.map_err(misuse)?;
     if admitted.is_repeat {
         remark("This workload was submitted before, and is not repeated.");
     }
@@ -82,7 +125,8 @@ pub(crate) async fn submit(project: &Project, args: WorkloadArgs, out: Output) -
 }
 
 pub(crate) async fn run(project: &Project, args: RunArgs, out: Output) -> Result<Exit> {
-    let (engine, lease, submission) = (&project.engine, project.config.lease, args.workload.submission()?);
+    let (engine, lease, submission) =
+        (&project.engine, project.config.lease, args.workload.submission(&project.engine)?);
     let admitted = if args.dry_run {
         engine.admit_dry_run(submission, lease).await
     } else {

@@ -128,7 +128,7 @@ async fn fire(project: &Project, schedule: &Schedule, queue: bool, force: bool, 
     if let Err(error) = schedule.file_ended().await {
         remark(error);
     }
-    project.courier.deliver_now(Some(schedule.title())).await?;
+    project.outbox.deliver_now(Some(schedule.title())).await?;
     match &*ids {
         [] => {
             let advice = if outcome == Outcome::Overlap { "; --force fires it anyway" } else { "" };

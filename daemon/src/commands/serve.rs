@@ -49,10 +49,7 @@ pub(crate) async fn run(file: &Path, own_tools: Vec<Arc<dyn Tool>>) -> Result<Ex
     let concurrency = project.config.concurrency.get();
     let node = Node::new(project.engine.clone(), concurrency as usize, project.config.lease);
     let _ = health.node.set(node.clone());
-    info!(
-        "running up to {concurrency} workloads at once; mail goes to {}",
-        project.courier.destination()
-    );
+    info!("running up to {concurrency} workloads at once; mail goes to {}", project.outbox.mail_destination);
     for source in &project.sources {
         node.tasks.spawn(source.clone().run(node.clone(), health.clone()));
     }
@@ -89,9 +86,9 @@ async fn keep_opening(mut attempt: Result<Project>, file: &Path, own_tools: Vec<
 /// Those that the node's task tracker holds end by themselves when it stops; the others end with the process.
 fn start_duties(node: &Arc<Node>, project: &Project) {
     let (claimer, keeper, stopping) = (node.clone(), node.clone(), node.stopping.clone());
-    let (courier, books) = (project.courier.clone(), project.books().clone());
-    node.tasks.spawn(async move { claimer.claim_queued().await });
-    node.tasks.spawn(async move { courier.run(&stopping).await });
+    let (outbox, books) = (project.outbox.clone(), project.books().clone());
+    node.tasks.spawn(async move { claimer.claim_queued(None).await });
+    node.tasks.spawn(async move { outbox.run(&stopping).await });
     tokio::spawn(async move { keeper.keep_leases().await });
     tokio::spawn(async move {
         loop {

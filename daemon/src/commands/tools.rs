@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clerkd_agents::Agent;
 use clerkd_books::{Commit, Draft, Error, Verdict, refuse};
 use clerkd_db::Batch;
-use clerkd_tools::{Definition, Desk, Effect, FileRef, Reach, Work};
+use clerkd_tools::{Catalogue, Definition, Desk, Effect, FileRef, Reach, TOOLBOX_MARK, Work};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -66,11 +66,8 @@ pub(crate) async fn run(project: &Project, command: Command, out: Output) -> Res
     let agent = |name: Option<String>| name.map(|name| project.engine.agent(&name)).transpose().map_err(misuse);
     match command {
         Command::List { agent: name } => {
-            let tools: Vec<&Definition> = match agent(name)? {
-                Some(agent) => agent.offered.iter().collect(),
-                None => project.engine.catalogue.tools().map(|tool| tool.definition()).collect(),
-            };
-            let row = |tool: &&Definition| {
+            let tools = definitions(&project.engine.catalogue, agent(name)?).await;
+            let row = |tool: &Definition| {
                 vec![tool.name.clone(), one_line(tool.description.split(". ").next().unwrap_or_default(), 90)]
             };
             out.print(&tools, |tools| table(&["Tool", "What it does"], tools.iter().map(row).collect()))
@@ -94,6 +91,21 @@ pub(crate) async fn run(project: &Project, command: Command, out: Output) -> Res
             }
         }
     }
+}
+
+/// A server that cannot be reached leaves its tools out.
+async fn definitions(catalogue: &Catalogue, agent: Option<&Agent>) -> Vec<Definition> {
+    let (mut tools, entries) = match agent {
+        Some(agent) => (agent.offered.clone(), agent.settings.tools.clone()),
+        None => (
+            catalogue.tools().map(|tool| tool.definition().clone()).collect(),
+            catalogue.toolboxes().iter().map(|toolbox| format!("{}{TOOLBOX_MARK}*", toolbox.name())).collect(),
+        ),
+    };
+    for entry in entries.chunks(1) {
+        tools.extend(catalogue.listed(entry).await.inspect_err(|error| remark(error)).unwrap_or_default());
+    }
+    tools
 }
 
 impl Session<'_> {

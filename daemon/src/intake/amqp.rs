@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
-use clerkd_agents::Submission;
+use clerkd_agents::{ReplyTo, Submission};
 use clerkd_books::{Error, refuse};
 use clerkd_store::Status;
 use futures_util::StreamExt;
@@ -19,13 +19,12 @@ use lapin::options::{BasicAckOptions, BasicCancelOptions, BasicConsumeOptions, B
 use lapin::types::FieldTable;
 use lapin::uri::AMQPUri;
 use serde::Deserialize;
-use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::broker::{self, DeadQueue};
 use super::{LONGEST_BACKOFF, Source};
 use crate::backoff;
+use crate::broker::{self, Publisher};
 use crate::exit::Misuse;
 use crate::health::Health;
 use crate::node::{Node, Slot};
@@ -55,23 +54,25 @@ struct Session {
     node: Arc<Node>,
     channel: Channel,
     prefetch: usize,
-    dead: OnceCell<DeadQueue>,
+    dead: Publisher,
 }
 
 /// A message that may be acknowledged, with its workload's id if that was left in the database's queue.
 type Taken = (u64, Option<String>);
 
+impl AmqpSettings {
+    pub(crate) fn uri(&self) -> Result<AMQPUri, Misuse> {
+        self.url.parse().map_err(|_| Misuse("[amqp] url must be like amqp://user:password@host:5672/vhost".to_owned()))
+    }
+}
+
 impl Queue {
     pub(super) fn new(settings: &AmqpSettings, concurrency: u32) -> Result<Self, Misuse> {
-        let uri = settings
-            .url
-            .parse()
-            .map_err(|_| Misuse("[amqp] url must be like amqp://user:password@host:5672/vhost".to_owned()))?;
         let queue = settings.queue.clone().unwrap_or_else(|| "clerkd.workloads".to_owned());
         if !(1..=LONGEST_QUEUE_NAME).contains(&queue.len()) {
             return Err(Misuse(format!("[amqp] queue must have 1 to {LONGEST_QUEUE_NAME} bytes")));
         }
-        Ok(Self { uri, name: queue, prefetch: concurrency.min(MOST_PREFETCHED) as u16 })
+        Ok(Self { uri: settings.uri()?, name: queue, prefetch: concurrency.min(MOST_PREFETCHED) as u16 })
     }
 
     async fn consume(self: Arc<Self>, node: &Arc<Node>, health: &Health) -> Result<()> {
@@ -91,10 +92,10 @@ impl Queue {
         health.lacks_broker.store(false, Relaxed);
         let session = Arc::new(Session {
             prefetch: self.prefetch.into(),
+            dead: Publisher::new(self.uri.clone(), None),
             source: self,
             node: node.clone(),
             channel,
-            dead: OnceCell::new(),
         });
         let outcome = session.run().await;
         let _ = timeout(PATIENCE, connection.close(200, "leaving".into())).await;
@@ -199,11 +200,7 @@ impl Session {
             Err(refusal) => refusal.to_string(),
         };
         drop(slot);
-        Box::pin(async {
-            let dead = self.dead.get_or_try_init(|| DeadQueue::open(&self.source.uri, &self.source.name)).await?;
-            dead.put(&delivery, &reason).await
-        })
-        .await?;
+        Box::pin(self.dead.bury(&self.source.name, &delivery, &reason)).await?;
         warn!(reason, "a message was refused, and is in the queue {}", broker::dead_name(&self.source.name));
         Ok((delivery.delivery_tag, None))
     }
@@ -215,5 +212,8 @@ fn submission(delivery: &Delivery) -> Result<Submission, Error> {
     if submission.id.is_none() {
         refuse!("the message needs an \"id\" or an AMQP message_id, by which a redelivery is told from a new request");
     }
+    let queue = delivery.properties.reply_to().as_ref().map(ToString::to_string).filter(|queue| !queue.is_empty());
+    let correlation_id = delivery.properties.correlation_id().as_ref().map(ToString::to_string);
+    submission.reply_to = queue.map(|queue| ReplyTo { queue, correlation_id }.into());
     Ok(submission)
 }

@@ -3,9 +3,9 @@
 //! A new kind of source implements [`Source`], has its settings in [`Config`], and is added to [`sources`].
 
 pub(crate) mod amqp;
-mod broker;
 pub(crate) mod files;
 pub(crate) mod folder;
+pub(crate) mod mailbox;
 mod origin;
 pub(crate) mod schedules;
 
@@ -24,6 +24,7 @@ use tracing::warn;
 
 use self::amqp::Queue;
 use self::folder::Folder;
+use self::mailbox::Mailbox;
 use self::schedules::Schedule;
 use crate::backoff;
 use crate::config::Config;
@@ -62,6 +63,7 @@ pub(crate) fn sources(config: &Config, engine: &Arc<Engine>) -> Result<Vec<Arc<d
     }
     sources.extend(each("schedules", &config.schedules, around, Schedule::new)?);
     sources.extend(each("folders", &config.folders, around, Folder::watched)?);
+    sources.extend(each("mailboxes", &config.mailboxes, around, Mailbox::new)?);
     Ok(sources)
 }
 

@@ -6,7 +6,7 @@ use chrono::Utc;
 use clerkd_agents::{Content, Engine, Letter, Submission};
 use clerkd_books::{Error, Fault, Result, refuse};
 use clerkd_db::{Batch, WriteError};
-use clerkd_store::Lease;
+use clerkd_store::Outlet;
 use clerkd_tools::{FileRef, Message};
 
 const LONGEST_NAME: usize = 100;
@@ -22,6 +22,8 @@ pub(super) struct Origin {
     pub(super) prefix: String,
     pub(super) agent: String,
     workload: Submission,
+    /// The workload's own, or its template's.
+    text: String,
     recipients: Vec<String>,
 }
 
@@ -45,7 +47,15 @@ impl Origin {
         sample.files.extend(brings_files.then(|| FileRef::new("sample.csv".to_owned(), "A\n1\n".into())));
         let (agent, request) = engine.check(sample).map_err(|error| error.within("workload"))?;
         let (title, prefix) = (format!("{kind} {name}"), format!("{}.{name}.", kind.to_lowercase()));
-        Ok(Self { engine: engine.clone(), title, prefix, agent, workload, recipients: request.recipients })
+        Ok(Self {
+            engine: engine.clone(),
+            title,
+            prefix,
+            agent,
+            workload,
+            text: request.text,
+            recipients: request.recipients,
+        })
     }
 
     pub(super) fn id(&self, key: &str) -> String {
@@ -59,7 +69,18 @@ impl Origin {
 
     /// Queues the workload, and says whether it is new. An id that is taken has happened, even if its content differs.
     pub(super) async fn admit(&self, id: &str, files: impl IntoIterator<Item = FileRef>) -> Result<bool> {
-        let mut submission = Submission { id: Some(id.to_owned()), ..self.workload.clone() };
+        self.admit_with_text(id, None, files).await
+    }
+
+    /// `more` follows the configured text.
+    pub(super) async fn admit_with_text(
+        &self,
+        id: &str,
+        more: Option<&str>,
+        files: impl IntoIterator<Item = FileRef>,
+    ) -> Result<bool> {
+        let text = more.map_or_else(|| self.text.clone(), |more| format!("{}\n\n{more}", self.text));
+        let mut submission = Submission { id: Some(id.to_owned()), text: Some(text), ..self.workload.clone() };
         submission.files.extend(files);
         match self.engine.admit(submission, None).await {
             Ok(admitted) => Ok(!admitted.is_repeat),
@@ -77,8 +98,14 @@ impl Origin {
         let message = Message { subject: format!("{}: {headline}", self.title), text, html: None };
         let letter = Letter { to: self.recipients.clone(), content: Content::Message(message) };
         let occasion = FileRef::new(String::new(), self.id(&format!("{} {topic}", Utc::now().date_naive())).into());
-        let (mut batch, sender) = (Batch::default(), Lease { id: (&self.title).into(), epoch: 0 });
-        clerkd_store::post(&mut batch, &sender, &occasion.hash[..HASH_DIGITS], &serde_json::to_string(&letter)?);
+        let mut batch = Batch::default();
+        clerkd_store::post(
+            &mut batch,
+            Outlet::Mail,
+            &self.title,
+            &occasion.hash[..HASH_DIGITS],
+            &serde_json::to_string(&letter)?,
+        );
         match self.engine.store.database.write(batch).await {
             Ok(()) | Err(WriteError::Refused(_)) => Ok(()),
             Err(WriteError::Fault(fault)) => Err(fault),

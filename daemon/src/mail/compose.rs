@@ -3,17 +3,24 @@
 use std::time::{Duration, SystemTime};
 
 use askama::Template;
-use clerkd_agents::{Content, Letter, Notice};
+use clerkd_agents::{BatchState, Content, Letter, Notice};
 use clerkd_store::{Posted, Status, Store};
 use clerkd_tools::{FileRef, Message};
 use lettre::message::header::{ContentType, HeaderName, HeaderValue};
 use lettre::message::{Attachment, Mailbox, MultiPart, SinglePart};
 
-use super::transport::Failure;
+use crate::outbox::Failure;
 use crate::show::one_line;
 
 /// Base64 makes it a third larger, and many servers stop at 20 MB.
 const MOST_ATTACHED: usize = 10 << 20;
+/// By these a mailbox knows clerkd's own mail, and replies to it. Others' real orders are `auto-generated` too.
+pub(crate) const OWN_HEADER: &str = "X-Clerkd";
+pub(crate) const OWN_ID_ENDING: &str = ".clerkd";
+
+const GREEN: &str = "#1a7f37";
+const AMBER: &str = "#9a6700";
+const RED: &str = "#cf222e";
 
 #[derive(Template)]
 #[template(path = "notice.txt")]
@@ -51,26 +58,52 @@ pub(super) async fn message(item: &Posted, from: &Mailbox, store: &Store) -> Res
             .map_err(Failure::lasting)?;
         body = body.singlepart(Attachment::new(file.name).body(bytes.to_vec(), kind));
     }
+    let header = |name, value: &str| HeaderValue::new(HeaderName::new_from_ascii_str(name), value.to_owned());
     let mut mail = lettre::Message::builder()
         .from(from.clone())
         .subject(one_line(&subject, 200))
-        .message_id(Some(format!("<{}@{}>", item.id, from.email.domain())))
+        .message_id(Some(format!("<{}{OWN_ID_ENDING}@{}>", item.id, from.email.domain())))
         .date(SystemTime::UNIX_EPOCH + Duration::from_millis(item.created_at.unsigned_abs()))
-        .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".to_owned()));
+        .raw_header(header("Auto-Submitted", "auto-generated"))
+        .raw_header(header("X-Auto-Response-Suppress", "OOF, AutoReply"))
+        .raw_header(header(OWN_HEADER, "sent"));
     for recipient in to {
         mail = mail.to(recipient.parse().map_err(Failure::lasting)?);
     }
     mail.multipart(body).map_err(Failure::lasting)
 }
 
+fn command(notice: &Notice, verb: &str) -> String {
+    format!("clerkd workloads {verb} {}", crate::show::shell_word(&notice.id))
+}
+
+fn about_batch(notice: &Notice) -> (&'static str, &'static str, &'static str, Vec<String>) {
+    let (headline, colour, next): (_, _, &[_]) = match (notice.batch, notice.status) {
+        (Some(BatchState::Paused), _) => (
+            "Batch paused",
+            AMBER,
+            &[("To go on", "approve"), ("To try the failed ones again", "retry"), ("To stop", "cancel")],
+        ),
+        (Some(BatchState::ChildrenWait), _) => {
+            ("Batch waiting for a person", AMBER, &[("To see them", "list --status waiting --batch")])
+        }
+        (_, Status::Completed) => ("Batch completed", GREEN, &[]),
+        _ => ("Batch ended with failures", RED, &[("To try the failed ones again", "retry")]),
+    };
+    let saved = "What the completed ones have entered is saved. The workbook has each row with its outcome.".to_owned();
+    let steps = next.iter().map(|(purpose, verb)| format!("{purpose}: {}", command(notice, verb)));
+    (headline, colour, "", [saved].into_iter().chain(steps).collect())
+}
+
 /// The mail, and the files that fit into it.
 fn written_out(notice: &Notice) -> askama::Result<(Message, Vec<FileRef>)> {
-    let command = |verb: &str| format!("clerkd workloads {verb} {}", crate::show::shell_word(&notice.id));
+    let command = |verb| command(notice, verb);
     let (headline, colour, records_heading, mut closing) = match notice.status {
+        _ if notice.batch.is_some() => about_batch(notice),
         Status::Completed if notice.records.is_empty() => {
-            ("Completed", "#1a7f37", "", vec!["No record was changed.".to_owned()])
+            ("Completed", GREEN, "", vec!["No record was changed.".to_owned()])
         }
-        Status::Completed => ("Completed", "#1a7f37", "Saved in the books", Vec::new()),
+        Status::Completed => ("Completed", GREEN, "Saved in the books", Vec::new()),
         Status::Waiting => {
             let next = if notice.asks {
                 format!("To answer: {} \"…\"", command("answer"))
@@ -79,18 +112,18 @@ fn written_out(notice: &Notice) -> askama::Result<(Message, Vec<FileRef>)> {
             };
             let closing =
                 vec!["Nothing has been saved yet.".to_owned(), next, format!("To reject: {}", command("reject"))];
-            ("Waiting for a person", "#9a6700", "Held, and not saved", closing)
+            ("Waiting for a person", AMBER, "Held, and not saved", closing)
         }
         _ => (
             "Failed",
-            "#cf222e",
+            RED,
             "",
             vec!["Nothing was saved in the books.".to_owned(), format!("To try again: {}", command("retry"))],
         ),
     };
     let (mut files, mut room) = (Vec::new(), MOST_ATTACHED);
     for file in &notice.files {
-        match room.checked_sub(file.size).filter(|_| notice.status == Status::Completed) {
+        match room.checked_sub(file.size).filter(|_| notice.status == Status::Completed || notice.batch.is_some()) {
             Some(left) => {
                 room = left;
                 files.push(file.clone());

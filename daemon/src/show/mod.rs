@@ -12,7 +12,8 @@ use anyhow::Result;
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
-pub(crate) use self::workload::{Detail, Overview};
+pub(crate) use self::timeline::call_names;
+pub(crate) use self::workload::{Detail, Overview, time};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Output {

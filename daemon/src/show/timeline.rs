@@ -49,6 +49,13 @@ pub(super) fn indented(text: &str, by: usize) -> String {
     text.lines().map(|line| format!("{:by$}{line}", "")).collect::<Vec<_>>().join("\n")
 }
 
+/// Such as `lookup_data ×3, run_sql_query`.
+pub(crate) fn call_names(tools: &[String]) -> String {
+    let counted =
+        |same: &[String]| if same.len() == 1 { same[0].clone() } else { format!("{} ×{}", same[0], same.len()) };
+    tools.chunk_by(|one, next| one == next).map(counted).collect::<Vec<_>>().join(", ")
+}
+
 impl Performed {
     fn of(call: &Call, answered: Option<&Answered>) -> Self {
         Self {
@@ -79,9 +86,7 @@ impl Activity {
             .chain(written)
             .collect::<Vec<_>>()
             .join("\n");
-        let counted =
-            |same: &[String]| if same.len() == 1 { same[0].clone() } else { format!("{} ×{}", same[0], same.len()) };
-        let names = tools_used.chunk_by(|one, next| one == next).map(counted).collect::<Vec<_>>().join(", ");
+        let names = call_names(&tools_used);
         let description = match calls.iter().filter(|call| call.error.is_some()).count() {
             _ if void => "Gave a reply that could not be used".to_owned(),
             _ if calls.is_empty() => "Answered".to_owned(),

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use chrono::{DateTime, Local, Utc};
-use clerkd_agents::{Engine, Request, Wait, Written};
+use clerkd_agents::{Engine, Progress, Request, Wait, Written};
 use clerkd_store::{Posted, Spending, Status, Store, Workload};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,10 @@ pub(crate) struct Overview {
     links: Vec<Link>,
     files: Vec<File>,
     usage: Spending,
+    /// The parent, for a child of a batch.
+    batch: Option<String>,
+    /// For the parent of a batch.
+    progress: Option<Progress>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,7 +54,7 @@ pub(crate) struct Detail {
     /// What is committed, held for review, or in a dry run thrown away.
     draft: Vec<Written>,
     activity: Vec<Activity>,
-    mail: Vec<Posted>,
+    outbox: Vec<Posted>,
     #[serde(skip)]
     more_records: usize,
     #[serde(skip)]
@@ -72,6 +76,8 @@ impl Overview {
             Ok(Self {
                 links: serde_json::from_str(workload.links.as_deref().unwrap_or("[]"))?,
                 files: files.remove(&workload.id).unwrap_or_default(),
+                progress: workload.progress.as_deref().map(serde_json::from_str).transpose()?,
+                batch: workload.batch,
                 id: workload.id,
                 status: workload.status,
                 agent: workload.agent,
@@ -119,11 +125,12 @@ impl Detail {
             _ => Default::default(),
         };
         // A running workload's row lags behind its journal.
-        let workload = Workload { spending: history.run.spending, ..workload };
+        let spending = if workload.progress.is_some() { workload.spending } else { history.run.spending };
+        let workload = Workload { spending, ..workload };
         Ok(Self {
             overview: Overview::of(vec![workload], &engine.store).await?.remove(0),
             activity: history.run.steps.iter().map(Activity::of).collect(),
-            mail: engine.store.posts_of(id).await?,
+            outbox: engine.store.posts_of(id).await?,
             waiting: history.run.waiting,
             text,
             recipients,
@@ -154,6 +161,9 @@ impl Detail {
         let mut text = format!("Workload {} is {}{dry}.\n", it.id, it.status);
         let words = self.trouble().or(it.summary.as_ref());
         text.extend(words.map(|words| format!("{}\n", indented(words, 2))));
+        text.extend(
+            it.progress.as_ref().filter(|_| it.status == Status::Running).map(|progress| format!("  {progress}.\n")),
+        );
         let held = if it.status == Status::Completed && !it.dry_run { "" } else { "Not saved: " };
         for record in &self.draft {
             let about = if record.about.is_empty() { String::new() } else { format!(" ({})", record.about) };
@@ -168,9 +178,10 @@ impl Detail {
         text.extend(
             it.files.iter().map(|file| format!("File: clerkd files get {id} {0} > {0}\n", shell_word(&file.name))),
         );
-        for mail in &self.mail {
+        for mail in &self.outbox {
             let state = if mail.status == "sent" { "" } else { " not delivered:" };
-            let _ = writeln!(text, "Mail{state} {}", mail.note.as_deref().unwrap_or("it is in the outbox"));
+            let _ =
+                writeln!(text, "{:?}{state} {}", mail.outlet, mail.note.as_deref().unwrap_or("it is in the outbox"));
         }
         if usage.model_calls > 0 {
             let cost = if usage.cost > 0 { format!(", cost {}", usage.money()) } else { String::new() };
@@ -191,6 +202,12 @@ impl Detail {
             }
             (Status::Waiting, Some(Wait::Question(_))) => {
                 format!("Next: `clerkd workloads answer {id} TEXT`, or `reject`.")
+            }
+            (Status::Waiting, Some(Wait::Children(_))) => {
+                format!("Next: `clerkd workloads list --status waiting --batch {id}`.")
+            }
+            (Status::Failed, _) if self.overview.progress.is_some() => {
+                format!("Next: `clerkd workloads retry {id}` tries the failed ones again.")
             }
             (Status::Waiting, _) => format!("Next: `clerkd workloads approve {id}`, or `reject`."),
             _ => String::new(),

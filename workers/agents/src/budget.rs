@@ -1,4 +1,4 @@
-//! How much may be spent. A workload's budget fails it; the day's budget pauses work.
+//! How much may be spent. A workload's budget fails it; a batch's and the day's pause work.
 
 use std::time::Duration;
 
@@ -14,6 +14,8 @@ const PER_WORKLOAD: Limits = Limits {
     cost: Some(Decimal::TEN),
     time: Some(Duration::from_secs(1800)),
 };
+const PER_BATCH: Limits =
+    Limits { rounds: None, tokens: None, cost: Some(Decimal::from_parts(500, 0, 0, false, 0)), time: None };
 const PER_DAY: Limits = Limits { rounds: None, tokens: None, cost: Some(Decimal::ONE_THOUSAND), time: None };
 
 /// The `[budgets]` section of the configuration.
@@ -21,6 +23,7 @@ const PER_DAY: Limits = Limits { rounds: None, tokens: None, cost: Some(Decimal:
 #[serde(default, deny_unknown_fields)]
 pub struct Budgets {
     workload: Limits,
+    batch: Limits,
     day: Limits,
 }
 
@@ -38,6 +41,15 @@ pub(crate) struct Limits {
 impl Budgets {
     pub(crate) fn for_workload(&self, of_agent: Limits) -> Limits {
         of_agent.or(self.workload).or(PER_WORKLOAD)
+    }
+
+    /// Each time that a person lets a batch go on, it gets its budget once more.
+    pub(crate) fn for_batch(&self, granted: u32) -> Limits {
+        let (Limits { rounds, tokens, cost, time }, times) = (self.batch.or(PER_BATCH), granted + 1);
+        let [rounds, tokens] = [rounds, tokens].map(|most| most.map(|most| most.saturating_mul(times.into())));
+        let (cost, time) =
+            (cost.map(|most| most.saturating_mul(times.into())), time.map(|most| most.saturating_mul(times)));
+        Limits { rounds, tokens, cost, time }
     }
 }
 

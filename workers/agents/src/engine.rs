@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use clerkd_books::{Draft, Error, Fault, Grants, Result, names, refuse};
 use clerkd_db::Batch;
 use clerkd_models::{Model, ModelSettings};
-use clerkd_store::Store;
+use clerkd_store::{Outlet, Store};
 use clerkd_tools::{Catalogue, Services};
 use foldhash::HashMap;
 use indexmap::IndexMap;
@@ -16,12 +16,15 @@ use tokio::sync::{Notify, OnceCell};
 use crate::budget::DailyBudget;
 use crate::event::{Entry, Event};
 use crate::team::Team;
-use crate::{Agent, AgentSettings, Budgets, Run};
+use crate::{Agent, AgentSettings, Budgets, Run, Submission};
 
 pub struct EngineSettings<'a> {
     pub models: &'a IndexMap<String, ModelSettings>,
     pub agents: &'a IndexMap<String, AgentSettings>,
     pub budgets: &'a Budgets,
+    pub templates: &'a IndexMap<String, Submission>,
+    /// Where an event goes whenever a workload ends.
+    pub event_outlets: Vec<Outlet>,
 }
 
 pub struct Engine {
@@ -30,10 +33,16 @@ pub struct Engine {
     pub catalogue: Catalogue,
     /// Told whenever this process puts something in the outbox.
     pub posted: Notify,
+    /// Told whenever this process queues workloads.
+    pub queued: Notify,
+    pub(crate) templates: IndexMap<String, Submission>,
+    pub(crate) event_outlets: Vec<Outlet>,
     /// Each with the name of its fallback.
     models: IndexMap<String, (Model, Option<String>)>,
     pub(crate) team: Arc<Team>,
     earlier_teams: Mutex<HashMap<String, Arc<Team>>>,
+    /// By top agent, for those that need toolboxes.
+    completed_teams: Mutex<HashMap<String, Arc<Team>>>,
     pub(crate) budgets: Budgets,
     pub(crate) daily: DailyBudget,
     prepared: OnceCell<()>,
@@ -63,19 +72,25 @@ impl Engine {
             models.insert(name.clone(), (Model::new(name, model).map_err(Error::Refused)?, model.fallback.clone()));
         }
         settings.agents.iter().try_for_each(|(name, agent)| known(format!("[agents.{name}]"), &agent.model))?;
-        Ok(Self {
+        let engine = Self {
             store: Store { database: services.books.database.clone() },
             team: Team::configured(settings.agents, &services, &catalogue)?.into(),
             earlier_teams: Mutex::default(),
+            completed_teams: Mutex::default(),
             budgets: settings.budgets.clone(),
             daily: DailyBudget::new(settings.budgets),
             posted: Notify::new(),
+            queued: Notify::new(),
+            templates: settings.templates.clone(),
+            event_outlets: settings.event_outlets,
             prepared: OnceCell::new(),
             stopping: AtomicBool::new(false),
             models,
             services,
             catalogue,
-        })
+        };
+        engine.check_templates()?;
+        Ok(engine)
     }
 
     pub fn agent(&self, name: &str) -> Result<&Agent> {
@@ -100,12 +115,15 @@ impl Engine {
         self.daily.refresh(&self.store).await
     }
 
-    /// The agents whose workloads could not get far right now, each with the reason.
-    pub fn paused(&self) -> Vec<(&str, String)> {
-        let exhausted = self.daily.exhausted();
+    /// Why the agent's workloads could not get far right now.
+    pub fn pause_of(&self, agent: &str) -> Option<String> {
         let blocked = |agent: &Agent| self.model_for(agent, None).ok()?.pause();
-        let why = |name: &str| exhausted.clone().or_else(|| self.team.reach(name).find_map(blocked));
-        self.team.agents.keys().filter_map(|name| Some((&**name, why(name)?))).collect()
+        self.daily.exhausted().or_else(|| self.team.reach(agent).find_map(blocked))
+    }
+
+    /// The agents that are paused, each with the reason.
+    pub fn paused(&self) -> Vec<(&str, String)> {
+        self.team.agents.keys().filter_map(|name| Some((&**name, self.pause_of(name)?))).collect()
     }
 
     /// Why no workload at all could get far right now.
@@ -129,17 +147,33 @@ impl Engine {
     pub(crate) async fn prepare(&self) -> Result<(), Fault> {
         let once = self.prepared.get_or_try_init(|| {
             Box::pin(async {
-                let mut batch = Batch::default();
-                clerkd_store::keep_blob(
-                    &mut batch,
-                    self.team.hash(),
-                    self.team.stored.bytes.as_deref().unwrap_or_default(),
-                );
-                self.store.database.write(batch).await.map_err(|error| Fault::passing(error.to_string()))?;
+                self.keep(&self.team).await?;
                 self.refresh_budget().await
             })
         });
         once.await.copied()
+    }
+
+    async fn keep(&self, team: &Team) -> Result<(), Fault> {
+        let mut batch = Batch::default();
+        clerkd_store::keep_blob(&mut batch, team.hash(), team.stored.bytes.as_deref().unwrap_or_default());
+        self.store.database.write(batch).await.map_err(|error| Fault::passing(error.to_string()))
+    }
+
+    /// The team with which this agent's workloads start. Servers are asked for their tools when the first one does.
+    pub(crate) async fn team_for(&self, agent: &str) -> Result<Arc<Team>> {
+        let needs_toolbox =
+            |agent: &Agent| agent.settings.tools.iter().any(|it| self.catalogue.toolbox_of(it).is_some());
+        if self.catalogue.toolboxes().is_empty() || !self.team.reach(agent).any(needs_toolbox) {
+            return Ok(self.team.clone());
+        }
+        if let Some(team) = self.completed_teams.lock().get(agent) {
+            return Ok(team.clone());
+        }
+        let team = Arc::new(Box::pin(self.team.completed(agent, &self.services, &self.catalogue)).await?);
+        Box::pin(self.keep(&team)).await?;
+        self.completed_teams.lock().insert(agent.to_owned(), team.clone());
+        Ok(team)
     }
 
     pub(crate) async fn team_with(&self, hash: &str) -> Result<Arc<Team>> {
@@ -152,6 +186,13 @@ impl Engine {
         let team = Arc::new(Team::restored(&self.store.blob(hash).await?, &self.services, &self.catalogue)?);
         self.earlier_teams.lock().insert(hash.to_owned(), team.clone());
         Ok(team)
+    }
+
+    pub(crate) async fn content(&self, file: &clerkd_tools::FileRef) -> Result<bytes::Bytes, Fault> {
+        match &file.bytes {
+            Some(bytes) => Ok(bytes.clone()),
+            None => Ok(bytes::Bytes::from_owner(self.store.blob(&file.hash).await?)),
+        }
     }
 
     /// An empty draft, with an operator's rights.

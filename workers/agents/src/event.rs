@@ -1,6 +1,6 @@
 //! What the journal holds. This is a storage format: released entries must stay readable.
 
-use clerkd_books::Edit;
+use clerkd_books::{Drawn, Edit};
 use clerkd_models::{Format, Usage};
 use clerkd_store::Status;
 use clerkd_tools::Effect;
@@ -63,6 +63,10 @@ pub(crate) enum Event {
     Intent {
         repeatable: bool,
     },
+    /// The server of the next open call could not be reached, and has done nothing.
+    Unreached,
+    /// The next open call has drawn these numbers; a replay gives it the same.
+    Drew(Vec<Drawn>),
     /// The engine speaks to the agent.
     Tell {
         about: Topic,
@@ -108,6 +112,12 @@ pub enum Wait {
     Repeat(String),
     /// Leave to run again from the start.
     Rerun(String),
+    /// Leave for a batch to go on, although its first children have failed.
+    Failures(String),
+    /// Another budget for a batch.
+    Budget(String),
+    /// Decisions on a batch's waiting children.
+    Children(String),
 }
 
 impl Wait {
@@ -115,6 +125,7 @@ impl Wait {
         match self {
             Self::Review(doubts) => doubts.join("\n"),
             Self::Question(text) | Self::Repeat(text) | Self::Rerun(text) => text.clone(),
+            Self::Failures(text) | Self::Budget(text) | Self::Children(text) => text.clone(),
         }
     }
 }

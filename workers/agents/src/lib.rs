@@ -3,13 +3,17 @@
 //! A [`Run`] is the fold of a workload's journal, and says what comes next. The runner does it, and adds what happened
 //! to the journal. So starting, resuming and showing a workload are the same code.
 
+mod batch;
 mod budget;
 mod compaction;
 mod control;
 mod decisions;
+mod documents;
+mod ending;
 mod engine;
 mod event;
 mod notice;
+mod rehearsal;
 mod request;
 mod review;
 mod run;
@@ -17,12 +21,16 @@ mod runner;
 mod settings;
 mod team;
 
+pub use batch::{Progress, Split};
 pub use budget::Budgets;
 pub use decisions::Decision;
+pub use documents::{Mail, UnreadableMail};
+pub use ending::Ended;
 pub use engine::{Engine, EngineSettings, History};
 pub use event::Wait;
-pub use notice::{Content, Letter, Notice, Written};
-pub use request::{Admitted, Job, MOST_BYTES, Request, Submission};
+pub use notice::{BatchState, Content, Letter, Notice, Written};
+pub use rehearsal::{Recording, Rehearsal};
+pub use request::{Admitted, Job, MOST_BYTES, ReplyTo, Request, Submission};
 pub use run::{Answered, Run, Step, StepKind};
 pub use runner::Stop;
 pub use settings::AgentSettings;

@@ -37,10 +37,20 @@ pub struct Notice {
     pub why: Option<String>,
     /// Whether it waits for an answer rather than an approval.
     pub asks: bool,
+    /// Set for a batch that has had children.
+    pub batch: Option<BatchState>,
     pub records: Vec<Written>,
     /// How many more records there are than those listed.
     pub more_records: usize,
     pub files: Vec<FileRef>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BatchState {
+    Paused,
+    ChildrenWait,
+    Ended,
 }
 
 /// One record of a draft, for people.

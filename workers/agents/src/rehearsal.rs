@@ -15,10 +15,9 @@ use crate::{Answered, Engine, History, Job, Request, Run, Step, StepKind, Submis
 
 #[derive(Default)]
 pub struct Rehearsal {
-    pub today: Option<NaiveDate>,
-    pub rewind: Rewind,
-    /// To the agents' questions, in turn.
-    pub answers: VecDeque<String>,
+    today: Option<NaiveDate>,
+    rewind: Rewind,
+    answers: VecDeque<String>,
     approved: Vec<String>,
     pub(crate) script: Option<Script>,
 }
@@ -53,6 +52,11 @@ impl Job {
 }
 
 impl Rehearsal {
+    /// The agents' questions get the `answers` in turn.
+    pub fn new(today: Option<NaiveDate>, answers: Vec<String>, rewind: Rewind) -> Self {
+        Self { today, rewind, answers: answers.into(), ..Self::default() }
+    }
+
     pub(crate) fn set_scene(&self, draft: Draft) -> Draft {
         let mut draft = draft.rewound(self.rewind.clone());
         draft.today = self.today.unwrap_or(draft.today);
@@ -107,6 +111,12 @@ impl Recording {
         self.history.run.attempt.as_ref().is_some_and(|attempt| !attempt.approved.is_empty())
     }
 
+    /// Whether its agent came to an end, with a draft that was fit to be saved or reviewed.
+    pub fn has_whole_draft(&self) -> bool {
+        let has_answered = self.history.run.attempt.as_ref().is_some_and(|attempt| attempt.answer.is_some());
+        has_answered && self.workload.status != Status::Failed
+    }
+
     pub fn day(&self) -> NaiveDate {
         day_of(self.history.run.rounds().next().map_or(self.workload.created_at, |round| round.at))
     }
@@ -140,6 +150,10 @@ impl Engine {
             let bytes = bytes::Bytes::from_owner(self.store.blob(&file.hash).await?);
             submission.files.push(FileRef { bytes: Some(bytes), ..file });
         }
+        // Admission takes a mail's attachments out of it again.
+        let sent = submission.files.iter().filter(|file| !file.is_enclosed).cloned().collect();
+        let again = crate::documents::unpacked(sent)?;
+        submission.files.retain(|file| !file.is_enclosed || !again.iter().any(|other| other.name == file.name));
         Ok(Recording { history: self.history(id, &workload.agent).await?, workload, submission })
     }
 

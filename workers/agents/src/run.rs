@@ -33,6 +33,7 @@ pub enum StepKind {
     Note(String),
 }
 
+#[derive(Clone)]
 pub struct Answered {
     pub text: String,
     pub refused: bool,
@@ -56,6 +57,8 @@ pub(crate) struct Frame {
     pub(crate) desk: Desk,
     /// The next open call has left the system once already; whether it may do so again.
     pub(crate) intent: Option<bool>,
+    /// How often the server of the next open call could not be reached.
+    pub(crate) unreached: u32,
     pub(crate) void_replies: u32,
     /// How many rounds in a row have had the calls and results of an earlier one, and whether it has been told.
     pub(crate) repeats: u32,
@@ -67,6 +70,8 @@ pub(crate) struct Frame {
 #[derive(Default)]
 pub(crate) struct Attempt {
     pub(crate) team: String,
+    /// Its first position in [`Run::steps`].
+    pub(crate) first_step: usize,
     /// The top agent first.
     pub(crate) frames: Vec<Frame>,
     pub(crate) workers: IndexSet<String>,
@@ -91,6 +96,9 @@ pub struct Run {
     /// Questions that people have answered, so that a rerun need not ask again.
     pub(crate) answers: Vec<(String, String)>,
     pub(crate) reruns: u32,
+    /// What people have allowed a batch.
+    pub(crate) failures_accepted: bool,
+    pub(crate) budgets_granted: u32,
     pub(crate) attempt: Option<Attempt>,
     /// Why the attempt's draft could not be restored.
     pub(crate) broken: Option<Fault>,
@@ -148,7 +156,7 @@ impl Run {
     pub(crate) fn apply(&mut self, event: Event) -> Result<(), Fault> {
         match event {
             Event::Start { team } => {
-                self.attempt = Some(Attempt { team, ..Attempt::default() });
+                self.attempt = Some(Attempt { team, first_step: self.steps.len(), ..Attempt::default() });
                 self.enter(self.agent.clone(), None)?;
             }
             Event::Rerun { why, by_person } => self.rerun(&why, by_person),
@@ -169,9 +177,15 @@ impl Run {
             }
             Event::Intent { repeatable } => {
                 let call = self.open_call().ok_or_else(out_of_order)?.clone();
-                self.attempt_mut()?.outside.push((call, repeatable));
-                self.frame_mut()?.intent = Some(repeatable);
+                if self.frame_mut()?.intent.replace(repeatable).is_none() {
+                    self.attempt_mut()?.outside.push((call, repeatable));
+                }
             }
+            Event::Unreached => {
+                let frame = self.frame_mut()?;
+                (frame.intent, frame.unreached) = (frame.intent.and(Some(true)), frame.unreached + 1);
+            }
+            Event::Drew(_) => {}
             Event::Tell { about, text } => {
                 self.attempt_mut()?.mends += u32::from(about == Topic::Gaps);
                 self.frame_mut()?.warned |= about == Topic::Repeating;
@@ -216,7 +230,9 @@ impl Run {
             Wait::Review(doubts) => self.attempt_mut()?.approved.extend(doubts),
             Wait::Repeat(_) => self.frame_mut()?.intent = Some(true),
             Wait::Rerun(_) => self.rerun("a person allowed it.", true),
-            Wait::Question(_) => return Err(out_of_order()),
+            Wait::Failures(_) => self.failures_accepted = true,
+            Wait::Budget(_) => self.budgets_granted += 1,
+            Wait::Question(_) | Wait::Children(_) => return Err(out_of_order()),
         }
         Ok(())
     }
@@ -254,7 +270,7 @@ impl Run {
         else {
             return Err(out_of_order());
         };
-        frame.intent = None;
+        (frame.intent, frame.unreached) = (None, 0);
         results.push(answered);
         if results.len() == reply.calls.len() {
             let round =

@@ -21,14 +21,25 @@ pub struct Claimed {
     pub epoch: i64,
     pub agent: String,
     pub request: String,
+    pub dry_run: bool,
     /// Whether it has a journal to resume from.
     pub has_begun: bool,
 }
 
+/// Which queued workloads a node will take.
+pub struct Scope<'a> {
+    /// None for these agents.
+    pub paused: Vec<&'a str>,
+    /// Only the children of this batch.
+    pub batch: Option<&'a str>,
+    /// Whether it has room for the parents of batches.
+    pub parents: bool,
+}
+
 const TAKE: &str =
     "UPDATE workloads SET status = 'running', epoch = epoch + 1, lease_until = {now} + $1, reason = NULL";
-const TAKEN: &str =
-    "RETURNING id, epoch, agent, request, EXISTS (SELECT 1 FROM journal WHERE workload_id = workloads.id) AS has_begun";
+const TAKEN: &str = "RETURNING id, epoch, agent, request, dry_run,
+    EXISTS (SELECT 1 FROM journal WHERE workload_id = workloads.id) AS has_begun";
 /// Nobody resumes a dry run.
 const GIVE_UP: &str =
     "status = CASE WHEN w.dry_run THEN 'cancelled' ELSE 'queued' END, epoch = w.epoch + 1, lease_until = NULL";
@@ -50,15 +61,17 @@ pub fn probe() -> Batch {
 }
 
 impl Store {
-    /// Takes up to `most` queued workloads, the most urgent and oldest first, but none for the `paused` agents.
-    pub async fn claim(&self, most: usize, lease: Duration, paused: &[&str]) -> Result<Vec<Claimed>, Fault> {
-        let others: String = (0..paused.len()).map(|n| format!(" AND agent <> ${}", n + 3)).collect();
+    /// Takes up to `most` queued workloads: by priority, then those that are no batch's children, then by age.
+    pub async fn claim(&self, most: usize, lease: Duration, scope: &Scope<'_>) -> Result<Vec<Claimed>, Fault> {
+        let mut tests = if scope.batch.is_some() { "batch = $3" } else { "$3 IS NULL AND NOT dry_run" }.to_owned();
+        tests.extend((0..scope.paused.len()).map(|n| format!(" AND agent <> ${}", n + 4)));
+        tests += if scope.parents { "" } else { " AND progress IS NULL" };
         let due = format!(
-            "SELECT id FROM workloads WHERE status = 'queued' AND not_before <= {{now}}{others}
-             ORDER BY priority DESC, created_at LIMIT $2 {{skip_locked}}"
+            "SELECT id FROM workloads WHERE status = 'queued' AND not_before <= {{now}} AND {tests}
+             ORDER BY priority DESC, (batch IS NOT NULL), created_at LIMIT $2 {{skip_locked}}"
         );
-        let values: Vec<_> =
-            [millis(lease), (most as i64).into()].into_iter().chain(paused.iter().map(|it| (*it).into())).collect();
+        let mut values = vec![millis(lease), (most as i64).into(), scope.batch.into()];
+        values.extend(scope.paused.iter().map(|agent| Value::from(*agent)));
         let sql = format!("WITH due AS MATERIALIZED ({due}) {TAKE} WHERE id IN (SELECT id FROM due) {TAKEN}");
         self.database.change(&sql, &values).await
     }
@@ -94,9 +107,17 @@ impl Store {
         if self.database.query(&format!("{expired} LIMIT 1"), &[], &[Text]).await?.is_empty() {
             return Ok(0);
         }
-        self.database
-            .execute(&format!("UPDATE workloads AS w SET {GIVE_UP} WHERE id IN ({expired} {{skip_locked}})"), &[])
-            .await
+        let sql = format!("UPDATE workloads AS w SET {GIVE_UP} WHERE id IN ({expired} {{skip_locked}})");
+        let reaped = self.database.execute(&sql, &[]).await?;
+        self.cancel_orphans().await?;
+        Ok(reaped)
+    }
+
+    /// The queued children of a dry run whose process has gone are nobody's to run.
+    pub async fn cancel_orphans(&self) -> Result<(), Fault> {
+        let sql = "UPDATE workloads AS w SET status = 'cancelled', epoch = w.epoch + 1 WHERE w.status = 'queued' AND w.dry_run
+                   AND (SELECT status FROM workloads WHERE id = w.batch) IN ('cancelled', 'failed')";
+        self.database.execute(sql, &[]).await.map(drop)
     }
 }
 

@@ -6,20 +6,24 @@
 //! Functions that take a [`Batch`](clerkd_db::Batch) only add steps to it, so that the caller can commit them together
 //! with a draft.
 
+mod children;
 mod files;
 mod journal;
 mod leases;
+mod mailboxes;
 mod outbox;
 mod schedules;
 mod standings;
 mod usage;
 mod workloads;
 
+pub use children::{Child, add_child, cancel_children, report_progress, wake_parent};
 use clerkd_db::{Database, Fault};
 pub use files::{WorkFile, keep_blob, keep_file};
 pub use journal::append;
-pub use leases::{Claimed, Lease, probe};
-pub use outbox::{Delivery, Posted, post};
+pub use leases::{Claimed, Lease, Scope, probe};
+pub use mailboxes::{Bookmark, Fate, Received};
+pub use outbox::{Delivery, Outlet, Posted, post};
 pub use schedules::{Firing, Outcome, Progress};
 use sea_orm::FromQueryResult;
 pub use standings::Standing;

@@ -8,18 +8,36 @@ use std::time::Duration;
 
 use clerkd_db::Kind::{Integer, Text};
 use clerkd_db::{Batch, Fault, Step, WriteError};
-use sea_orm::FromQueryResult;
+use sea_orm::{DeriveActiveEnum, EnumIter, FromQueryResult};
 use serde::Serialize;
 
-use crate::{Lease, Store, millis};
+use crate::{Store, millis};
+
+/// The way that an item takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumIter, DeriveActiveEnum)]
+#[sea_orm(rs_type = "String", db_type = "Text", rename_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
+pub enum Outlet {
+    Mail,
+    Reply,
+    Exchange,
+    Webhook,
+}
+
+impl std::fmt::Display for Outlet {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
 
 #[derive(Debug, Serialize, FromQueryResult)]
 pub struct Posted {
     pub id: String,
     pub workload_id: String,
+    pub outlet: Outlet,
     #[serde(skip)]
     pub payload: String,
-    /// `pending`, `sent` or `failed`.
+    /// `pending`, `sent`, `failed` or `dismissed`.
     pub status: String,
     pub attempts: i64,
     #[serde(skip)]
@@ -36,9 +54,9 @@ pub enum Delivery {
 }
 
 static POST: LazyLock<Arc<Step>> = LazyLock::new(|| {
-    let sql = "INSERT INTO outbox (id, workload_id, payload, status, created_at, due_at)
-               SELECT r.id, r.workload_id, r.payload, 'pending', {now}, {now} FROM {rows}";
-    Step::write(sql, [("id", Text), ("workload_id", Text), ("payload", Text)]).into()
+    let sql = "INSERT INTO outbox (id, workload_id, outlet, payload, status, created_at, due_at)
+               SELECT r.id, r.workload_id, r.outlet, r.payload, 'pending', {now}, {now} FROM {rows}";
+    Step::write(sql, [("id", Text), ("workload_id", Text), ("outlet", Text), ("payload", Text)]).into()
 });
 
 /// `attempts` serves as the claim's epoch.
@@ -50,14 +68,16 @@ static MARK: LazyLock<Arc<Step>> = LazyLock::new(|| {
         .into()
 });
 
-pub fn post(batch: &mut Batch, lease: &Lease, id: &str, payload: &str) {
-    batch.add(&POST, [id.into(), lease.id.clone(), payload.into()]);
+/// `whose` is the workload that the item is about, or the source that has something to report.
+pub fn post(batch: &mut Batch, outlet: Outlet, whose: &str, id: &str, payload: &str) {
+    batch.add(&POST, [id.into(), whose.into(), outlet.to_string().into(), payload.into()]);
 }
 
 impl Store {
     /// Takes up to `most` items that are due, of one workload or of all, and hides them from others for `lease`.
     pub async fn claim_posts(
         &self,
+        outlet: Outlet,
         most: usize,
         lease: Duration,
         workload: Option<&str>,
@@ -65,7 +85,7 @@ impl Store {
         let whose = if workload.is_some() { "workload_id = $3" } else { "$3 IS NULL" };
         let sql = format!(
             "WITH due AS MATERIALIZED (SELECT id FROM outbox WHERE status = 'pending' AND due_at <= {{now}} AND {whose}
-                                       ORDER BY due_at LIMIT $2 {{skip_locked}})
+                                       AND outlet = '{outlet}' ORDER BY due_at LIMIT $2 {{skip_locked}})
              UPDATE outbox SET due_at = {{now}} + $1, attempts = attempts + 1 WHERE id IN (SELECT id FROM due) RETURNING *"
         );
         self.database.change(&sql, &[millis(lease), (most as i64).into(), workload.into()]).await
@@ -90,13 +110,19 @@ impl Store {
 
     /// The oldest items that have been tried and are not sent.
     pub async fn undelivered(&self, limit: u32) -> Result<Vec<Posted>, Fault> {
-        let sql = "SELECT * FROM outbox WHERE status <> 'sent' AND note IS NOT NULL ORDER BY created_at LIMIT $1";
+        let sql = "SELECT * FROM outbox WHERE status IN ('pending', 'failed') AND note IS NOT NULL
+                   ORDER BY created_at LIMIT $1";
         self.database.fetch(sql, &[i64::from(limit).into()]).await
     }
 
-    /// Makes them due now.
+    pub async fn dismiss_failed(&self) -> Result<u64, Fault> {
+        self.database.execute("UPDATE outbox SET status = 'dismissed' WHERE status = 'failed'", &[]).await
+    }
+
+    /// Makes the undelivered items due now.
     pub async fn repost_undelivered(&self) -> Result<u64, Fault> {
-        let sql = "UPDATE outbox SET status = 'pending', due_at = {now} WHERE status <> 'sent' AND note IS NOT NULL";
+        let sql = "UPDATE outbox SET status = 'pending', due_at = {now}
+                   WHERE status IN ('pending', 'failed') AND note IS NOT NULL";
         self.database.execute(sql, &[]).await
     }
 }

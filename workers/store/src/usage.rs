@@ -73,6 +73,16 @@ impl Spending {
             .map(Value::from)
     }
 
+    /// What `times` would spend, if `over` have spent this.
+    pub fn scaled(&self, times: usize, over: usize) -> Self {
+        let scale = |figure: i64| {
+            (i128::from(figure) * times as i128 / over.max(1) as i128).min(i128::from(i64::MAX / 2)) as i64
+        };
+        let [model_calls, input_tokens, cached_tokens, output_tokens, cost, millis] =
+            self.values().map(|it| scale(it.as_integer()));
+        Self { model_calls, input_tokens, cached_tokens, output_tokens, cost, millis }
+    }
+
     pub fn tokens(&self) -> i64 {
         self.input_tokens + self.output_tokens
     }

@@ -54,6 +54,10 @@ pub struct Workload {
     pub reason: Option<String>,
     /// JSON: the records that were committed.
     pub links: Option<String>,
+    /// The parent, for a child of a batch.
+    pub batch: Option<String>,
+    /// JSON, for the parent of a batch.
+    pub progress: Option<String>,
     /// As of the last time that it stopped running.
     #[sea_orm(nested)]
     pub spending: Spending,
@@ -67,6 +71,7 @@ pub struct NewWorkload<'a> {
     pub digest: &'a str,
     pub dry_run: bool,
     pub priority: i64,
+    pub is_batch: bool,
 }
 
 #[derive(Debug)]
@@ -99,9 +104,10 @@ impl From<Status> for Settlement<'_> {
 }
 
 static ADMIT: LazyLock<Arc<Step>> = LazyLock::new(|| {
-    let sql = "INSERT INTO workloads (id, agent, request, digest, dry_run, priority, status, lease_until, created_at)
-               SELECT r.id, r.agent, r.request, r.digest, r.dry_run, r.priority, r.status, {now} + r.lease, {now} FROM {rows}";
-    let texts = ["id", "agent", "request", "digest", "status"].map(|name| (name, Text));
+    let sql = "INSERT INTO workloads (id, agent, request, digest, dry_run, priority, status, progress, lease_until, created_at)
+               SELECT r.id, r.agent, r.request, r.digest, r.dry_run, r.priority, r.status, r.progress,
+                      {now} + r.lease, {now} FROM {rows}";
+    let texts = ["id", "agent", "request", "digest", "status", "progress"].map(|name| (name, Text));
     Step::write(sql, texts.into_iter().chain([("dry_run", Boolean), ("priority", Integer), ("lease", Integer)])).into()
 });
 
@@ -142,7 +148,11 @@ impl Store {
     ) -> Result<Admission, Fault> {
         let status = if lease.is_some() { Status::Running } else { Status::Queued }.to_string();
         let texts = [new.id, new.agent, new.request, new.digest, &status].map(Value::from);
-        batch.add(&ADMIT, texts.into_iter().chain([new.dry_run.into(), new.priority.into(), lease.map(millis).into()]));
+        let progress = new.is_batch.then_some("{}").into();
+        batch.add(
+            &ADMIT,
+            texts.into_iter().chain([progress, new.dry_run.into(), new.priority.into(), lease.map(millis).into()]),
+        );
         match self.database.write(batch).await {
             Ok(()) if lease.is_some() => Ok(Admission::Running(Lease { id: new.id.into(), epoch: 0 })),
             Ok(()) => Ok(Admission::Queued),
@@ -165,15 +175,21 @@ impl Store {
         Ok(self.database.fetch("SELECT * FROM workloads WHERE id = $1", &[id.into()]).await?.pop())
     }
 
-    /// The newest first, without dry runs. Reading status by status lets one index serve every list.
-    pub async fn workloads(&self, status: Option<Status>, limit: u32) -> Result<Vec<Workload>, Fault> {
+    /// The newest first: the children of a batch, or all but dry runs. Reading status by status lets one index serve every list.
+    pub async fn workloads(
+        &self,
+        status: Option<Status>,
+        batch: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<Workload>, Fault> {
+        let whose = if batch.is_some() { "batch = $2" } else { "$2 IS NULL AND NOT dry_run" };
         let newest = |status: Status| {
-            let select = format!("SELECT * FROM workloads WHERE status = '{status}' AND NOT dry_run");
+            let select = format!("SELECT * FROM workloads WHERE status = '{status}' AND {whose}");
             format!("SELECT * FROM ({select} ORDER BY created_at DESC LIMIT $1) AS {status}")
         };
         let lists: Vec<_> =
             Status::iter().filter(|each| status.is_none_or(|wanted| wanted == *each)).map(newest).collect();
         let sql = format!("{} ORDER BY created_at DESC, id DESC LIMIT $1", lists.join(" UNION ALL "));
-        self.database.fetch(&sql, &[i64::from(limit).into()]).await
+        self.database.fetch(&sql, &[i64::from(limit).into(), batch.into()]).await
     }
 }

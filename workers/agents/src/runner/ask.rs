@@ -8,6 +8,7 @@ use clerkd_store::Spending;
 
 use super::{Halt, Runner};
 use crate::compaction;
+use crate::documents::readable;
 use crate::event::{Event, Topic};
 use crate::run::StepKind;
 
@@ -54,6 +55,18 @@ impl Runner<'_> {
                 if other.name() == model.name() { Err(Halt::Park { why, rest: REST }) } else { Ok(()) }
             }
         }
+    }
+
+    /// In a replay, the recording answers for the model.
+    pub(super) fn replay_round(&mut self) -> Result<(), Halt> {
+        self.check_budget(true)?;
+        self.check_repeats()?;
+        let script = self.job.rehearsal.as_mut().and_then(|rehearsal| rehearsal.script.as_mut());
+        let Some((reply, day)) = script.and_then(|script| script.reply(&self.run)) else {
+            return Err(Halt::Fail(format!("{} would need a reply that is not recorded.", self.frame()?.agent)));
+        };
+        self.draft.today = day;
+        Ok(self.record(reply)?)
     }
 
     pub(super) fn check_budget(&self, one_more: bool) -> Result<(), Halt> {
@@ -176,14 +189,15 @@ impl Runner<'_> {
                 Some(bytes) => bytes.clone(),
                 None => Bytes::from_owner(self.engine.store.blob(&file.hash).await?),
             };
-            files.push(Attachment { name: file.name.clone(), bytes });
+            files.push((Attachment { name: file.name.clone(), bytes }, file.is_enclosed));
         }
         let mut conversation = Conversation::new(self.agent(&frame.agent)?.prefix(model, self.has_recipients()));
         let conversation = if files.is_empty() {
             conversation.push_user(&text, &[]).map(|()| conversation)?
         } else {
             let reading = tokio::task::spawn_blocking(move || {
-                let files = files.into_iter().map(readable).collect::<Result<Vec<_>, _>>()?;
+                let files = files.into_iter().map(|(file, is_enclosed)| readable(file, is_enclosed));
+                let files = files.collect::<Result<Vec<_>, _>>()?;
                 conversation.push_user(&text, &files).map(|()| conversation)
             });
             reading
@@ -192,11 +206,6 @@ impl Runner<'_> {
         };
         Ok(Talk { began: frame.began, model: model.name().to_owned(), conversation, steps: frame.compacted })
     }
-}
-
-/// No model takes a workbook, so it goes as text.
-fn readable(file: Attachment) -> Result<Attachment, ModelError> {
-    Ok(file)
 }
 
 impl From<ModelError> for Halt {

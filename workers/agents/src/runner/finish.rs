@@ -2,14 +2,17 @@
 //!
 //! Invariant: the draft, the last journal row, the status and the mail are written together or not at all.
 
+use std::mem::discriminant;
+
 use clerkd_books::{Commit, Error, Fault, Value, Verdict, names};
 use clerkd_db::{Batch, WriteError};
-use clerkd_store::{Settlement, Status};
+use clerkd_store::{Outlet, Settlement, Status};
 use serde::Serialize;
 
 use super::{Halt, Runner, Stop};
+use crate::ending::Subject;
 use crate::event::{Event, Topic, Wait};
-use crate::{Content, Letter, Notice, Run, Written};
+use crate::{BatchState, Content, Job, Letter, Notice, Run, Written};
 
 const MOST_MENDS: u32 = 2;
 const MOST_RERUNS: u32 = 5;
@@ -108,46 +111,71 @@ impl Runner<'_> {
     pub(super) async fn leave(&mut self, halt: Halt) -> Result<Stop, WriteError> {
         let stop = match halt {
             Halt::Committed => Stop::Settled(Status::Completed),
+            Halt::Complete => self.end(Status::Completed, None).await?,
             Halt::Write(WriteError::Fault(fault)) if fault.is_lasting() => self.fail(fault.to_string()).await?,
             Halt::Write(error) => return Err(error),
             Halt::Fail(why) => self.fail(why).await?,
-            Halt::Park { why, .. } if self.job.dry_run => self.fail(why).await?,
+            Halt::Park { why, .. } if self.job.dry_run => self.fail(why.clone()).await.and(Ok(Stop::Parked(why)))?,
             Halt::Park { why, rest } => {
                 self.write_out(Settlement { reason: Some(&why), rest, ..Status::Queued.into() }).await?;
                 Stop::Parked(why)
             }
             Halt::Wait(wait) => {
                 let reason = wait.reason();
-                self.record(Event::Wait(wait))?;
+                // A batch that is woken and still waits for the same has nothing new to tell.
+                if self.run.waiting.as_ref().is_none_or(|earlier| discriminant(earlier) != discriminant(&wait)) {
+                    self.record(Event::Wait(wait))?;
+                }
                 self.write_out(Settlement { reason: Some(&reason), ..Status::Waiting.into() }).await?;
                 Stop::Settled(Status::Waiting)
             }
         };
-        if self.has_recipients() {
-            self.engine.posted.notify_one();
+        if self.has_recipients() || self.job.request.reply_to.is_some() || !self.engine.event_outlets.is_empty() {
+            self.engine.posted.notify_waiters();
         }
         Ok(stop)
     }
 
     async fn fail(&mut self, why: String) -> Result<Stop, WriteError> {
-        self.record(Event::End { status: Status::Failed, why: Some(why.clone()) })?;
-        self.write_out(Settlement { error: Some(&why), ..Status::Failed.into() }).await?;
-        Ok(Stop::Settled(Status::Failed))
+        self.end(Status::Failed, Some(why)).await
+    }
+
+    async fn end(&mut self, status: Status, why: Option<String>) -> Result<Stop, WriteError> {
+        self.record(Event::End { status, why: why.clone() })?;
+        self.write_out(Settlement { error: why.as_deref(), ..status.into() }).await?;
+        Ok(Stop::Settled(status))
     }
 
     async fn write_out(&mut self, to: Settlement<'_>) -> Result<(), WriteError> {
         let mut batch = Batch::default();
         if self.pending.is_worth_a_write {
             self.journal(&mut batch, self.pending.entry(&self.draft.edits())?);
+        } else {
+            self.keep_files(&mut batch);
         }
         self.settle(&mut batch, to).await?;
         self.engine.store.database.write(batch).await
     }
 
     async fn settle(&self, batch: &mut Batch, to: Settlement<'_>) -> Result<(), Fault> {
-        let to = Settlement { summary: self.run.summary(), spending: self.run.spending, ..to };
-        clerkd_store::settle(batch, &self.job.lease, &to);
-        if !self.has_recipients() || self.job.dry_run || to.status == Status::Queued {
+        let to = match &self.totals {
+            Some(totals) => {
+                Settlement { summary: Some(&totals.summary), spending: totals.spent, links: Some(&totals.links), ..to }
+            }
+            None => Settlement { summary: self.run.summary(), spending: self.run.spending, ..to },
+        };
+        let Job { lease, agent, request, dry_run, .. } = &self.job;
+        self.engine.settle(
+            batch,
+            &Subject { lease, agent, reply_to: request.reply_to.as_deref(), dry_run: *dry_run },
+            &to,
+        )?;
+        let is_news = match to.status {
+            Status::Queued => false,
+            Status::Waiting => self.pending.is_worth_a_write,
+            _ => true,
+        };
+        if !self.has_recipients() || *dry_run || !is_news {
             return Ok(());
         }
         let notice = Box::pin(self.notice(&to)).await.map_err(|error| match error {
@@ -158,7 +186,13 @@ impl Runner<'_> {
             self.run.attempt.iter().filter(|_| to.status == Status::Completed).flat_map(|attempt| &attempt.mails);
         for content in written.cloned().map(Content::Message).chain([Content::Notice(notice?)]) {
             let letter = serde_json::to_string(&Letter { to: self.job.request.recipients.clone(), content })?;
-            clerkd_store::post(batch, &self.job.lease, &uuid::Uuid::now_v7().simple().to_string(), &letter);
+            clerkd_store::post(
+                batch,
+                Outlet::Mail,
+                lease.id.as_str(),
+                &uuid::Uuid::now_v7().simple().to_string(),
+                &letter,
+            );
         }
         Ok(())
     }
@@ -175,9 +209,14 @@ impl Runner<'_> {
             status: to.status,
             request: self.job.request.text.chars().take(500).collect(),
             // The last words of an agent that failed may well claim success.
-            summary: to.summary.filter(|_| to.status == Status::Completed).map(str::to_owned),
-            why: to.error.or(to.reason).map(str::to_owned),
+            summary: to.summary.filter(|_| to.status == Status::Completed && self.totals.is_none()).map(str::to_owned),
+            why: to.error.or(to.reason).or(self.totals.as_ref().and(to.summary)).map(str::to_owned),
             asks: matches!(self.run.waiting, Some(Wait::Question(_))),
+            batch: self.totals.as_ref().map(|_| match &self.run.waiting {
+                Some(Wait::Children(_)) => BatchState::ChildrenWait,
+                Some(_) => BatchState::Paused,
+                None => BatchState::Ended,
+            }),
             records,
             more_records,
             files: self.run.files.clone(),

@@ -4,7 +4,9 @@
 //! at most the one model call that was open.
 
 mod ask;
+mod feed;
 mod finish;
+mod outside;
 mod pending;
 mod perform;
 
@@ -21,6 +23,7 @@ use self::ask::Talk;
 pub(crate) use self::finish::unrepeatable;
 pub(crate) use self::pending::Pending;
 use crate::event::{Event, Wait};
+use crate::rehearsal::Script;
 use crate::run::{Attempt, Frame, Next, out_of_order};
 use crate::team::Team;
 use crate::{Agent, Engine, History, Job, Run};
@@ -30,7 +33,7 @@ use crate::{Agent, Engine, History, Job, Run};
 pub enum Stop {
     /// Ended, or waiting for a person.
     Settled(Status),
-    /// Back in the queue, for this reason.
+    /// Back in the queue, for this reason. A dry run, which nobody would resume, has failed instead.
     Parked(String),
     /// It has been cancelled, or taken by another node.
     Lost,
@@ -39,9 +42,14 @@ pub enum Stop {
 /// Why a run cannot go on.
 enum Halt {
     Committed,
+    /// As a batch does, with no draft.
+    Complete,
     Fail(String),
     Wait(Wait),
-    Park { why: String, rest: Duration },
+    Park {
+        why: String,
+        rest: Duration,
+    },
     Write(WriteError),
 }
 
@@ -56,6 +64,8 @@ struct Runner<'a> {
     pending: Pending,
     /// The conversations of the agents at work, the top one first.
     talks: Vec<Talk>,
+    /// Set once a batch has counted its children.
+    totals: Option<feed::Totals>,
 }
 
 impl Engine {
@@ -69,8 +79,17 @@ impl Engine {
             false => History { run: Run::new(&job.agent), draft: self.draft(), entries: 0 },
         };
         let team = self.team.clone();
-        let mut runner =
-            Runner { engine: self, job, team, run, draft, entries, pending: Pending::default(), talks: Vec::new() };
+        let mut runner = Runner {
+            engine: self,
+            job,
+            team,
+            run,
+            draft,
+            entries,
+            pending: Pending::default(),
+            talks: Vec::new(),
+            totals: None,
+        };
         // One workload's bug must not bring down the rest, nor be tried for ever.
         let halt = AssertUnwindSafe(runner.drive()).catch_unwind().await.unwrap_or_else(|_| {
             Halt::Fail("clerkd met an internal error; the log has the details, and nothing was saved".to_owned())
@@ -98,17 +117,21 @@ impl Engine {
 
 impl Runner<'_> {
     async fn drive(&mut self) -> Halt {
+        if let Some(split) = self.job.request.split.clone() {
+            return Box::pin(self.feed(*split)).await.unwrap_or_else(|halt| halt);
+        }
         if let Err(halt) = self.resume().await {
             return halt;
         }
         loop {
             let done = match self.run.next() {
-                Next::Start => self.start(),
+                Next::Start => self.start().await,
                 Next::Perform(call) => self.perform(call.clone()).await,
+                Next::Ask if self.script().is_some() => self.replay_round(),
                 Next::Ask => self.ask().await,
                 Next::Finish => Box::pin(self.finish()).await,
             };
-            if let Err(halt) = done {
+            if let Err(halt) = done.or_else(|halt| self.stand_in(halt)) {
                 return halt;
             }
         }
@@ -128,8 +151,14 @@ impl Runner<'_> {
         Ok(())
     }
 
-    fn start(&mut self) -> Result<(), Halt> {
-        self.team = self.engine.team.clone();
+    async fn start(&mut self) -> Result<(), Halt> {
+        self.team = match self.script() {
+            Some(_) => self.engine.team.clone(),
+            None => self.engine.team_for(&self.job.agent).await.map_err(|error| {
+                tracing::warn!("{error}; the workload stays queued");
+                Halt::Park { why: error.to_string(), rest: Duration::from_secs(10) }
+            })?,
+        };
         if !self.team.agents.contains_key(&self.job.agent) {
             let why =
                 format!("the node that took it has no agent {}; add the agent and restart, or cancel", self.job.agent);
@@ -141,8 +170,27 @@ impl Runner<'_> {
         if self.job.dry_run {
             self.draft = self.engine.draft().dry();
         }
+        if let Some(rehearsal) = &self.job.rehearsal {
+            self.draft = rehearsal.set_scene(self.engine.draft());
+        }
         self.talks.clear();
         Ok(self.record(Event::Start { team: self.team.hash().to_owned() })?)
+    }
+
+    /// In a rehearsal, goes on with what a person once said.
+    fn stand_in(&mut self, halt: Halt) -> Result<(), Halt> {
+        match (halt, &mut self.job.rehearsal) {
+            (Halt::Wait(wait), Some(rehearsal)) => {
+                let Some(decision) = rehearsal.decision(&wait) else { return Err(Halt::Wait(wait)) };
+                self.record(Event::Wait(wait))?;
+                Ok(self.record(decision)?)
+            }
+            (halt, _) => Err(halt),
+        }
+    }
+
+    fn script(&self) -> Option<&Script> {
+        self.job.rehearsal.as_ref()?.script.as_ref()
     }
 
     fn record(&mut self, event: Event) -> Result<(), Fault> {
@@ -165,6 +213,10 @@ impl Runner<'_> {
         for (names, spending) in &self.pending.spent {
             clerkd_store::spend(batch, names.clone(), *spending);
         }
+        self.keep_files(batch);
+    }
+
+    fn keep_files(&self, batch: &mut Batch) {
         for (file, bytes) in self.run.files.iter().filter_map(|file| Some((file, file.bytes.as_ref()?))) {
             clerkd_store::keep_file(batch, &self.job.lease, &file.name, &file.hash, bytes);
         }
