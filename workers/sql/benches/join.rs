@@ -13,7 +13,7 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
-const RUNS: usize = 7;
+const RUNS: usize = 15;
 const TABLE: &str = r#"
 [Line]
 key = ["Order", "Line No."]

@@ -14,14 +14,15 @@ const GRAMMAR: [(char, &str, &str); 6] = [
         'n',
         "s.Amount ; s.Amount ; s.Units ; c.Balance ; 0.1 ; -2.50 ; 100.0 ; 0.005",
         "$i ; ($n + $n) ; ($n - $n) ; ($n * $n) ; ($n / NULLIF($n, 0)) ; ($n / 8.0) ; ($n % 0.3) ; ROUND($n, 2) ; \
-         ROUND($n, 1, 1) ; CEILING($n) ; FLOOR($n) ; ABS($n) ; -($n) ; IIF($b, $n, $n) ; COALESCE($n, $n) ; SIGN($n) ; \
+         ROUND($n, 1, 1) ; SQRT(ABS($n)) ; CEILING($n) ; FLOOR($n) ; ABS($n) ; -($n) ; IIF($b, $n, $n) ; COALESCE($n, $n) ; SIGN($n) ; \
          TRY_CAST($t AS decimal(9, 1)) ; GREATEST($n, $n) ; (SELECT MAX(x.Amount) FROM Sale x WHERE x.Amount < $n)",
     ),
     (
         't',
         "s.Note ; s.Buyer ; s.Stage ; c.Name ; c.City ; c.[No.] ; 'apple' ; 'É' ; 'ß' ; '' ; ' 9 ' ; '2024-02-30' ; 'ø'",
         "UPPER($t) ; LOWER($t) ; ($t + $t) ; CONCAT($t, $n, $d) ; CONCAT_WS('-', $t, $t) ; LEFT($t, $i) ; TRIM($t) ; \
-         RIGHT($t, $i) ; SUBSTRING($t, $i, $i) ; REPLACE($t, $t, $t) ; CAST($n AS varchar(9)) ; FORMAT($n, 'N2') ; \
+         RIGHT($t, $i) ; STUFF($t, $i, $i, $t) ; STR($n, 8, 1) ; \
+         SUBSTRING($t, $i, $i) ; REPLACE($t, $t, $t) ; CAST($n AS varchar(9)) ; FORMAT($n, 'N2') ; \
          FORMAT($d, 'dddd d MMM yyyy HH') ; CASE WHEN $b THEN $t WHEN $b THEN $t END ; ISNULL($t, $t) ; REVERSE($t)",
     ),
     (
@@ -46,7 +47,7 @@ const GRAMMAR: [(char, &str, &str); 6] = [
 const QUERIES: [&str; 9] = [
     "SELECT $a, $a, $a FROM $f WHERE $b ORDER BY s.Doc, s.Line, c.[No.]",
     "SELECT TOP 4 s.Doc, s.Line, c.[No.] FROM $f ORDER BY $a DESC, $a, 1, 2, 3",
-    "SELECT $a, COUNT(*), SUM($n), AVG($n), MIN($a), MAX($a) FROM $f GROUP BY 1 ORDER BY 1",
+    "SELECT $a, COUNT(*), SUM($n), AVG($n), STDEV($n), MIN($a), MAX($a) FROM $f GROUP BY 1 ORDER BY 1",
     "SELECT $t AS k, COUNT(DISTINCT $a), STRING_AGG($t, '/') FROM $f GROUP BY k HAVING COUNT($a) > 0 ORDER BY k DESC",
     "SELECT DISTINCT $a, $a FROM $f ORDER BY 1, 2 OFFSET 1 ROWS",
     "SELECT $t FROM $f UNION SELECT $t FROM $f EXCEPT SELECT $t FROM $f WHERE $b ORDER BY 1",

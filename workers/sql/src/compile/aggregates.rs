@@ -12,7 +12,8 @@ use super::select::{name_parts, ordinal};
 use super::term::{Term, Type, joined};
 use super::{Compiler, unsupported};
 
-pub(super) const AGGREGATES: [&str; 7] = ["COUNT", "COUNT_BIG", "SUM", "AVG", "MIN", "MAX", "STRING_AGG"];
+pub(super) const AGGREGATES: [&str; 11] =
+    ["COUNT", "COUNT_BIG", "SUM", "AVG", "MIN", "MAX", "STDEV", "STDEVP", "VAR", "VARP", "STRING_AGG"];
 
 #[derive(Default)]
 pub(super) struct Groups {
@@ -122,7 +123,9 @@ impl<'a> Compiler<'a> {
         if self.scope().stage == Stage::Rows {
             refuse!("{} cannot stand in WHERE, ON, GROUP BY or another aggregate; use HAVING or a subquery", call.name);
         }
-        if call.is_distinct && (over.is_some() || call.name == "STRING_AGG") {
+        if call.is_distinct
+            && (over.is_some() || !matches!(&*call.name, "COUNT" | "COUNT_BIG" | "SUM" | "AVG" | "MIN" | "MAX"))
+        {
             return unsupported(format!("DISTINCT in this {}", call.name), "use SELECT DISTINCT in a subquery");
         }
         let stage = if over.is_some() { Stage::Groups } else { Stage::Rows };
@@ -155,6 +158,13 @@ impl<'a> Compiler<'a> {
                 let count = total(self, "count", &number, Type::Integer);
                 self.ratio(&sum, &count)
             }
+            "STDEV" | "STDEVP" | "VAR" | "VARP" => {
+                let number = self.number(&value).and_then(|number| self.convert(&number, Type::Decimal))?;
+                let (square, add_up) = (self.arithmetic(&number, "*", &number)?, self.pick("decimal_sum", "sum"));
+                let sums = [&number, &square].map(|input| total(self, add_up, input, Type::Decimal));
+                let count = total(self, "count", &number, Type::Integer);
+                self.spread(&call.name, &count, &sums)
+            }
             "STRING_AGG" if over.is_none() => self.string_agg(call, &value),
             "STRING_AGG" => unsupported("STRING_AGG with OVER", "use GROUP BY"),
             name => {
@@ -163,6 +173,15 @@ impl<'a> Compiler<'a> {
                 Ok(self.fill(value.ty, unpack, &[&extreme]))
             }
         }
+    }
+
+    /// The variance or standard deviation, of a sample or with `P` of a population.
+    fn spread(&mut self, name: &str, count: &Term, [sum, sum_of_squares]: &[Term; 2]) -> Result<Term> {
+        let (whole, squared_sum) = (self.arithmetic(count, "*", sum_of_squares)?, self.arithmetic(sum, "*", sum)?);
+        let excess = self.arithmetic(&whole, "-", &squared_sum)?;
+        let divisor = if name.ends_with('P') { "{0} * {0}" } else { "nullif({0} * ({0} - 1), 0)" };
+        let variance = self.ratio(&excess, &self.fill(Type::Integer, divisor, &[count]))?;
+        Ok(if name.starts_with("VAR") { variance } else { self.square_root(&variance) })
     }
 
     fn aggregated_value(&mut self, call: &Call<'a>) -> Result<Term> {

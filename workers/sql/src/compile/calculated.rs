@@ -57,7 +57,8 @@ impl Compiler<'_> {
         for (date, operator, day) in bounds.into_iter().filter(|(_, _, day)| day.is_some()) {
             let (date, day) = (self.stored(source, "s", source.position(date)), self.constant(day, Type::Date));
             // A blank date comes before every other, as in Business Central.
-            condition += &format!(" AND coalesce({} {operator} {}, '{operator}' = '<=')", date.sql, day.sql);
+            let or_blank = if operator == "<=" { format!(" OR {} IS NULL", date.sql) } else { String::new() };
+            condition += &format!(" AND ({} {operator} {}{or_blank})", date.sql, day.sql);
         }
         let (amount, from) = (self.stored(source, "s", source.position(sum.field)).sql, self.table_name(source));
         let (add_up, fence) = (self.pick("decimal_sum", "sum"), self.fence(self.is_drafted(source)));

@@ -18,7 +18,7 @@ impl<'a> Compiler<'a> {
         let mut varying = terms.iter().filter(|term| term.constant.is_none());
         let lead = varying.try_fold(Type::Null, |ty, term| self.wider(ty, term.ty))?;
         let adapt = |term: &Term| match (&term.constant, lead) {
-            (Some(Value::Null) | None, _) => Ok(term.clone()),
+            (Some(Value::Null), _) => Ok(Term::null()),
             (Some(value), Type::Option(..)) if !is_order => self.member(lead, value),
             (Some(Value::Integer(_)), Type::Text | Type::Code) if !is_order => self.text(term),
             (Some(Value::Integer(0 | 1)), Type::Boolean) => self.convert(term, lead),

@@ -30,7 +30,8 @@ const STYLES: [(&[i64], &str); 12] = [
 impl Compiler<'_> {
     /// The type that all the terms can take. Text in quotes gives way to any other type.
     pub(super) fn common_type<'t>(&self, terms: impl IntoIterator<Item = &'t Term>) -> Result<Type> {
-        let (quoted, others): (Vec<_>, Vec<_>) = terms.into_iter().partition(|term| term.constant_text().is_some());
+        let is_quoted = |term: &&Term| term.constant.is_some() && term.ty.is_text();
+        let (quoted, others): (Vec<_>, Vec<_>) = terms.into_iter().partition(is_quoted);
         let ty = others.iter().try_fold(Type::Null, |ty, term| self.wider(ty, term.ty))?;
         match ty {
             Type::Integer if quoted.iter().any(|term| term.constant_text().is_some_and(|it| it.contains('.'))) => {
@@ -63,7 +64,11 @@ impl Compiler<'_> {
     }
 
     pub(super) fn text(&mut self, term: &Term) -> Result<Term> {
-        if term.ty.is_text() { Ok(term.clone()) } else { self.convert(term, Type::Text) }
+        match term.places {
+            Some(places) => self.format_number(term, &format!("F{places}")),
+            None if term.ty.is_text() => Ok(term.clone()),
+            None => self.convert(term, Type::Text),
+        }
     }
 
     pub(super) fn number(&mut self, term: &Term) -> Result<Term> {
@@ -81,7 +86,7 @@ impl Compiler<'_> {
 
     /// A date or a time.
     pub(super) fn moment(&mut self, term: &Term) -> Result<Term> {
-        let has_time = term.constant_text().is_some_and(|text| spelling::date(text).is_err());
+        let has_time = term.constant_text().is_some_and(|text| text.contains(':'));
         self.convert(term, if term.ty == Type::DateTime || has_time { Type::DateTime } else { Type::Date })
     }
 
@@ -157,13 +162,14 @@ impl Compiler<'_> {
         let is_moment = |ty| matches!(ty, Type::Date | Type::DateTime);
         let value = match (style, STYLES.iter().find(|(styles, _)| style.is_some_and(|it| styles.contains(&it)))) {
             (_, Some((_, format))) if to == Type::Text && is_moment(term.ty) => self.format_moment(term, format)?,
+            (None, _) if to == Type::Text => self.text(term)?,
             (None | Some(0 | 20 | 21 | 23 | 112 | 120 | 121 | 126 | 127), _) => {
                 self.convert_or_null(term, to, strict)?
             }
             (Some(style), _) => return unsupported(format!("style {style} here"), "use FORMAT, or YYYY-MM-DD"),
         };
         match (places, sizes.first()) {
-            (Some(places), _) => Ok(self.round(&value, places)),
+            (Some(places), _) => Ok(Term { places: Some(places.clamp(0, 38)), ..self.round(&value, places) }),
             (_, Some(length)) if to == Type::Text => {
                 let length = self.integer(*length);
                 Ok(self.fill(Type::Text, "slice({0}, 1, {1})", &[&value, &length]))

@@ -19,15 +19,16 @@ const UNIT_FUNCTIONS: [&str; 7] =
     ["DATEADD", "DATEDIFF", "DATEDIFF_BIG", "DATEPART", "DATENAME", "DATETRUNC", "DATE_TRUNC"];
 
 /// The other functions, by their numbers of arguments.
-const SCALAR_FUNCTIONS: [(RangeInclusive<usize>, &[&str]); 9] = [
+const SCALAR_FUNCTIONS: [(RangeInclusive<usize>, &[&str]); 10] = [
     (0..=0, &["GETDATE", "SYSDATETIME", "CURRENT_TIMESTAMP", "NOW", "CURRENT_DATE", "GETUTCDATE", "SYSUTCDATETIME"]),
-    (1..=1, &["ABS", "CEILING", "FLOOR", "SIGN", "SQUARE", "YEAR", "MONTH", "DAY"]),
-    (1..=1, &["LEN", "LENGTH", "UPPER", "LOWER", "REVERSE", "ISNUMERIC", "ISDATE"]),
+    (1..=1, &["ABS", "CEILING", "FLOOR", "SIGN", "SQUARE", "SQRT", "YEAR", "MONTH", "DAY"]),
+    (1..=1, &["LEN", "LENGTH", "UPPER", "LOWER", "REVERSE", "ISNUMERIC", "ISDATE", "CHAR", "NCHAR"]),
     (1..=2, &["TRIM", "LTRIM", "RTRIM", "EOMONTH"]),
-    (1..=3, &["ROUND"]),
+    (1..=3, &["ROUND", "STR"]),
     (2..=2, &["ISNULL", "IFNULL", "NULLIF", "LEFT", "RIGHT", "REPLICATE", "POWER"]),
     (2..=3, &["SUBSTRING", "CHARINDEX", "FORMAT"]),
     (3..=3, &["IIF", "REPLACE", "DATEFROMPARTS"]),
+    (4..=4, &["STUFF"]),
     (2..=100, &["COALESCE", "CONCAT", "CONCAT_WS", "GREATEST", "LEAST"]),
 ];
 
@@ -123,13 +124,18 @@ impl<'a> Compiler<'a> {
         require_count(name, counts(name)?, arguments.len())?;
         let Some(first) = arguments.first() else { return Ok(self.now(name)) };
         match name {
-            "ABS" | "CEILING" | "FLOOR" | "SIGN" | "SQUARE" | "POWER" | "ROUND" => {
+            "ABS" | "CEILING" | "FLOOR" | "SIGN" | "SQUARE" | "SQRT" | "POWER" | "ROUND" => {
                 self.number_function(name, arguments)
             }
             "YEAR" | "MONTH" | "DAY" => self.part(name.parse::<Unit>()?, first),
             "EOMONTH" => self.end_of_month(first, arguments.get(1)),
             "DATEFROMPARTS" => self.date_from_parts(arguments),
             "FORMAT" => self.format(arguments),
+            "STR" => self.right_aligned(first, &arguments[1..]),
+            "CHAR" | "NCHAR" => match first.constant_integer().and_then(|code| char::from_u32(code.try_into().ok()?)) {
+                Some(letter @ '\u{1}'..) => Ok(self.constant(letter.to_string(), Type::Text)),
+                _ => refuse!("it takes the number of a character, such as 10"),
+            },
             "COALESCE" | "ISNULL" | "IFNULL" => {
                 let (ty, values) = self.unify(arguments)?;
                 Ok(self.term(ty, &format!("coalesce({})", joined(&values, ", "))))
@@ -163,12 +169,12 @@ impl<'a> Compiler<'a> {
     }
 
     fn text_function(&mut self, name: &str, given: &[Term]) -> Result<Term> {
-        let texts = match name {
-            "LEFT" | "RIGHT" | "SUBSTRING" | "REPLICATE" => 1,
-            "CHARINDEX" => 2,
-            _ => given.len(),
+        let numbers = match name {
+            "LEFT" | "RIGHT" | "SUBSTRING" | "REPLICATE" | "STUFF" => 1..3,
+            "CHARINDEX" => 2..3,
+            _ => 0..0,
         };
-        let argument = |(index, term)| if index < texts { self.text(term) } else { self.whole(term) };
+        let argument = |(index, term)| if numbers.contains(&index) { self.whole(term) } else { self.text(term) };
         let arguments = given.iter().enumerate().map(argument).collect::<Result<Vec<_>>>()?;
         // A part of a code is still a code.
         let part = if arguments[0].ty == Type::Code { Type::Code } else { Type::Text };
@@ -190,6 +196,7 @@ impl<'a> Compiler<'a> {
             ("CHARINDEX", 2) => (Type::Integer, "find_text({0}, {1}, 1)"),
             ("CHARINDEX", _) => (Type::Integer, "find_text({0}, {1}, {2})"),
             ("REPLACE", _) => (Type::Text, "replace_text({0}, {1}, {2})"),
+            ("STUFF", _) => (Type::Text, "bounded(slice({0}, 0, {1}) || {3} || slice({0}, {1} + {2}, 1000000000))"),
             ("REPLICATE", _) => (part, "repeat_text({0}, {1})"),
             ("ISNUMERIC", _) => (Type::Integer, "CAST(read_decimal({0}, 1 = 0) IS NOT NULL AS integer)"),
             ("ISDATE", _) => (Type::Integer, "CAST(read_time({0}, 1 = 0) IS NOT NULL AS integer)"),

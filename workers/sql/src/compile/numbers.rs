@@ -67,6 +67,7 @@ impl Compiler<'_> {
             "CEILING" => self.pick("decimal_ceiling({0})", "ceil({0})"),
             "FLOOR" => self.pick("decimal_floor({0})", "floor({0})"),
             "SIGN" => self.pick("CAST(sign(CAST({0} AS real)) AS text)", "sign({0})"),
+            "SQRT" => return Ok(self.square_root(&decimal)),
             "SQUARE" => return self.arithmetic(&number, "*", &number),
             "POWER" => return self.power(&number, &arguments[1]),
             _ => {
@@ -81,6 +82,22 @@ impl Compiler<'_> {
             }
         };
         self.convert(&self.fill(Type::Decimal, template, &[&decimal]), number.ty)
+    }
+
+    /// The added zeros make PostgreSQL work out more places than are kept.
+    pub(super) fn square_root(&mut self, decimal: &Term) -> Term {
+        let template = self.pick("decimal_sqrt({0})", "sqrt({0} + 0e-40)");
+        self.round(&self.fill(Type::Decimal, template, &[decimal]), QUOTIENT_PLACES)
+    }
+
+    /// `STR`, whose optional sizes are the width and the places.
+    pub(super) fn right_aligned(&mut self, number: &Term, sizes: &[Term]) -> Result<Term> {
+        let size = |index: usize, default| sizes.get(index).map_or(Some(default), Term::constant_integer);
+        let (Some(width @ 0..=100), Some(places @ 0..=QUOTIENT_PLACES)) = (size(0, 10), size(1, 0)) else {
+            refuse!("write it like STR(Amount, 12, 2)");
+        };
+        let text = self.number(number).and_then(|number| self.format_number(&number, &format!("F{places}")))?;
+        Ok(self.fill(Type::Code, &format!("repeat_text(' ', {width} - length({{0}})) || {{0}}"), &[&text]))
     }
 
     fn power(&mut self, base: &Term, exponent: &Term) -> Result<Term> {

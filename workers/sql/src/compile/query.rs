@@ -8,6 +8,7 @@ use sqlparser::ast::{
 use super::parse::READ_ONLY;
 use super::relation::Relation;
 use super::scope::Scope;
+use super::select::name_parts;
 use super::term::{Term, Type};
 use super::{Compiler, unsupported};
 
@@ -95,7 +96,8 @@ impl<'a> Compiler<'a> {
             relation = self.wrap(&relation);
             let mut keys = Vec::new();
             for key in order {
-                match relation.named_by(&key.expr)? {
+                let unqualified = name_parts(&key.expr).and_then(<[_]>::last).cloned().map(Expr::Identifier);
+                match relation.named_by(unqualified.as_ref().unwrap_or(&key.expr))? {
                     Some(index) => keys.push(relation.items[index].clone()),
                     None => refuse!("here ORDER BY takes a column's number, or one of: {}", relation.names.join(", ")),
                 }

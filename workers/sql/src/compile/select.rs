@@ -1,6 +1,7 @@
 //! One `SELECT`: its tables and joins, its select list, `DISTINCT`, `ORDER BY` and `TOP`.
 
 use clerkd_books::{Result, names, refuse};
+use clerkd_db::Dialect;
 use sqlparser::ast::{
     self, Distinct, Expr, JoinConstraint, JoinOperator, ObjectName, OrderByExpr, OrderBySort, Select, SelectItem,
     SelectItemQualifiedWildcardKind, TableAlias, TableFactor, TableWithJoins, Top, TopQuantity,
@@ -94,17 +95,27 @@ impl<'a> Compiler<'a> {
             };
             let left = self.scope().sources.len();
             let right = self.table_factor(&join.relation)?;
-            let condition = match constraint {
+            let mut condition = match constraint {
                 JoinConstraint::On(condition) => self.condition(condition)?.sql,
                 JoinConstraint::None if matches!(join.join_operator, JoinOperator::CrossJoin(_)) => "1 = 1".to_owned(),
                 _ => return unsupported("a join without ON", "write JOIN … ON, or CROSS JOIN"),
             };
+            if kind == "FULL" && self.dialect == Dialect::Postgres {
+                // PostgreSQL insists on an equality between the two sides, so it gets one that always holds.
+                condition += &format!(" AND {} = {}", self.zero_of(0), self.zero_of(left));
+            }
             for (index, source) in self.scope().sources.iter_mut().enumerate() {
                 source.optional |= kind == "FULL" || kind == if index < left { "RIGHT" } else { "LEFT" };
             }
             sql += &format!(" {kind} JOIN {right} ON {condition}");
         }
         Ok(sql)
+    }
+
+    fn zero_of(&mut self, source: usize) -> String {
+        let Source { alias, table, .. } = self.scope().sources[source].clone();
+        let column = table.map_or(format!("{alias}.c0"), |table| self.stored(&table, &alias, table.key[0]).sql);
+        format!("num_nulls({column}) * 0")
     }
 
     fn table_factor(&mut self, factor: &'a TableFactor) -> Result<String> {

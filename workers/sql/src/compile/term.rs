@@ -31,6 +31,8 @@ pub(super) struct Term {
     pub(super) constant: Option<Value>,
     /// PostgreSQL can then sort it by an index.
     pub(super) never_null: bool,
+    /// After a cast to `DECIMAL(10, 2)`, it becomes text with so many places.
+    pub(super) places: Option<i64>,
 }
 
 impl Type {
@@ -83,7 +85,7 @@ impl Type {
 
 impl Term {
     pub(super) fn new(sql: impl Into<String>, ty: Type) -> Self {
-        Self { sql: sql.into(), ty, constant: None, never_null: false }
+        Self { sql: sql.into(), ty, constant: None, never_null: false, places: None }
     }
 
     pub(super) fn null() -> Self {

@@ -57,7 +57,7 @@ impl<'a> Compiler<'a> {
                     Ok(this.term(Type::Integer, &format!("{name}() OVER ({ordered})")))
                 }
                 name => {
-                    let known = [&AGGREGATES[..6], &WINDOW_FUNCTIONS].concat().join(", ");
+                    let known = [&AGGREGATES[..], &WINDOW_FUNCTIONS].concat().join(", ");
                     unsupported(format!("{name} with OVER"), &format!("use one of {known}"))
                 }
             }

@@ -66,6 +66,7 @@ pub(super) fn register(connection: &Connection) -> Result<()> {
     define(connection, "decimal_trunc", |it| arithmetic::round(it.text(0), it.integer(1), RoundingMode::Down))?;
     define(connection, "decimal_ceiling", |it| arithmetic::round(it.text(0), 0, RoundingMode::Ceiling))?;
     define(connection, "decimal_floor", |it| arithmetic::round(it.text(0), 0, RoundingMode::Floor))?;
+    define(connection, "decimal_sqrt", |it| arithmetic::spell(&arithmetic::read(it.text(0))?.sqrt().ok_or(OVERFLOW)?))?;
     define(connection, "decimal_rank", |it| Ok(arithmetic::rank(it.text(0))))?;
     define(connection, "whole", |it| {
         Ok(it.text(0).split('.').next().unwrap_or_default().parse::<i64>().or(Err(OVERFLOW))?)
@@ -90,7 +91,7 @@ pub(super) fn register(connection: &Connection) -> Result<()> {
     })?;
 
     define(connection, "fold", |it| Ok(upper_case(it.text(0))))?;
-    define(connection, "lower_case", |it| Ok(it.text(0).chars().flat_map(char::to_lowercase).collect::<String>()))?;
+    define(connection, "lower_case", |it| Ok(it.text(0).to_lowercase()))?;
     define(connection, "reverse", |it| Ok(it.text(0).chars().rev().collect::<String>()))?;
     define(connection, "bounded", |it| fitting(it.text(0).len()).map(|()| it.text(0).to_owned()))?;
     define(connection, "repeat_text", |it| {

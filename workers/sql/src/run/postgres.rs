@@ -75,13 +75,14 @@ fn stop(error: sqlx::Error) -> Stop {
     match refusal.code() {
         "57014" => Stop::TimeLimit,
         "22012" => Stop::refused(problems::DIVISION_BY_ZERO),
-        "22003" | "22008" => Stop::refused(problems::OVERFLOW),
+        "22003" | "22008" | "2201F" => Stop::refused(problems::OVERFLOW),
         "21000" => Stop::refused(problems::SEVERAL_ROWS),
         "22001" => Stop::refused(problems::TOO_LONG),
         "CL002" => Stop::refused(problems::unconvertible(refusal.detail().unwrap_or_default(), refusal.message())),
-        code if ["0A", "22", "42", "54"].iter().any(|class| code.starts_with(class)) || code == "53400" => {
-            problems::unforeseen(refusal.message()).into()
+        // The classes for a server that is unreachable, going down, or out of connections.
+        code if ["08", "28", "3D", "40", "53300", "57", "58"].iter().any(|class| code.starts_with(class)) => {
+            Fault::from(error).into()
         }
-        _ => Fault::from(error).into(),
+        _ => problems::unforeseen(refusal.message()).into(),
     }
 }
