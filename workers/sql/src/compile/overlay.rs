@@ -56,6 +56,7 @@ impl Compiler<'_> {
     }
 
     /// The filter stands outside the union, because PostgreSQL joins by index only into unfiltered branches.
+    /// It avoids `NOT IN`, for which SQLite would search the touched keys for nulls at every row.
     fn overlay(&mut self, table: &Table, positions: &[usize]) -> String {
         let (draft, id) = (self.draft, table.id);
         let types = |positions: &[usize]| positions.iter().map(|it| Type::of_field(table, *it)).collect::<Vec<_>>();
@@ -75,7 +76,7 @@ impl Compiler<'_> {
             "\"#drafted{id}\" AS {materialized} ({drafted}), \"#overlay{id}\" AS NOT MATERIALIZED (\
              SELECT {columns} FROM (SELECT {columns}, 0 AS \"#own\" FROM {stored} \
              UNION ALL SELECT *, 1 FROM \"#drafted{id}\") u \
-             WHERE \"#own\" = 1 OR {untouched} OR ({key}) NOT IN ({touched}))"
+             WHERE \"#own\" = 1 OR {untouched} OR (({key}) IN ({touched})) IS NOT TRUE)"
         )
     }
 

@@ -124,3 +124,29 @@ impl Running {
 pub(crate) fn cell(kind: Kind, text: &str) -> Result<Value, Stop> {
     kind.parse(text).ok_or_else(|| Stop::refused(problems::OVERFLOW))
 }
+
+#[cfg(test)]
+mod tests {
+    use clerkd_db::{Dialect, Scratch};
+    use tokio::sync::Semaphore;
+
+    use super::*;
+    use crate::{Shape, turn};
+
+    #[tokio::test]
+    async fn the_database_refuses_what_the_compiler_should_never_have_made() {
+        let scratch = Scratch::new().await.unwrap();
+        let database = scratch.open().await.unwrap();
+        let (engine, turns) = (Engine::new(&database), Arc::new(Semaphore::new(1)));
+        let is_refused = async |sql: &str| {
+            let shape = Shape { columns: Vec::new(), tables: Vec::new() };
+            let program = Program { sql: sql.to_owned(), values: Vec::new(), shape };
+            let mut running = engine.start(program.into(), Duration::from_secs(60), turn(&turns).await.unwrap());
+            matches!(running.next().await, Err(Stop::Failed(Error::Refused(_))))
+        };
+        assert!(!is_refused("SELECT 1").await);
+        assert!(is_refused("DELETE FROM workloads").await);
+        assert!(is_refused("CREATE TEMP TABLE copy (n integer)").await);
+        assert!(database.dialect() == Dialect::Postgres || is_refused("SELECT count(*) FROM workloads").await);
+    }
+}
