@@ -201,6 +201,20 @@ async fn the_rows_of_a_query_are_split_and_no_rows_start_nothing() {
 }
 
 #[tokio::test]
+async fn a_template_supplies_the_workload_and_every_value_of_a_query_arrives_as_it_is() {
+    let template = "[templates.rows]\nagent = 'SALES'\ntext = 'Do it.'\nsplit = { rows = 10 }";
+    let query = "query = 'SELECT Description, [No.], [Unit Price] FROM Item ORDER BY [No.]'";
+    let schedule = format!("[schedules.job]\ncron = '@daily'\n{query}\nworkload = {{ template = 'rows' }}");
+    let world = World::empty(&format!("{SALES}{template}\n{schedule}")).await;
+    world.write("items.csv", "No.,Description,Unit Price\n\"1,5\",03/04/2027,1.234\n25,Total,1.234\n");
+    world.cli(&["import", "Item", "items.csv", "--decimal", "point"]).await.exits(0);
+    fire(&world, &[]).await.exits(0);
+    let row = |number, description| json!({ "Description": description, "No.": number, "Unit Price": "1.234" });
+    let rows = json!([row("1,5", "03/04/2027"), row("25", "Total")]);
+    assert_eq!(world.model.turns()[0].user(), format!("Do it.\n\n{rows}"));
+}
+
+#[tokio::test]
 async fn a_query_is_not_capped_as_an_agents_is() {
     let workload = "workload = { agent = 'SALES', text = 'Do it.', split = { rows = 2000 } }";
     let query = "cron = '@daily'\nquery = 'SELECT [No.] FROM Customer'";
@@ -223,6 +237,7 @@ async fn wrong_schedule_settings_are_refused() {
         (daily("query = 'DELETE FROM Customer'"), "[schedules.job]: query: "),
         (daily("query = 'SELECT * FROM Vendor'").replace("tools = ['*']", "reads = ['Customer']"), "Vendor"),
         (daily("").replace("{ agent", "{ id = 'x', agent"), "leave out `id`"),
+        (daily("").replace("{ agent", "{ split = {}, agent"), "needs exactly one CSV or Excel file"),
         (daily("").replace("desk@example.com", "desk"), "not an email address"),
     ] {
         world.configure(&settings);

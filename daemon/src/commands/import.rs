@@ -50,7 +50,7 @@ pub(super) struct ReadArgs {
 
 impl From<ReadArgs> for ReadOptions {
     fn from(ReadArgs { sheet, header_row, decimal, dates, encoding }: ReadArgs) -> Self {
-        Self { sheet, header_row, decimal, dates, encoding }
+        Self { sheet, header_row, decimal, dates, encoding, verbatim: false }
     }
 }
 

@@ -1,17 +1,16 @@
 //! `clerkd submit` and `clerkd run`.
 
-use std::io::Read;
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use clerkd_agents::{Engine, MOST_BYTES, Split, Submission};
+use clerkd_agents::{Engine, Split, Submission};
 use clerkd_sheets::ReadOptions;
-use clerkd_tools::FileRef;
 
 use super::import::ReadArgs;
 use crate::exit::{Exit, Misuse, misuse};
 use crate::foreground;
+use crate::intake::files;
 use crate::project::Project;
 use crate::show::{Detail, Output, remark};
 
@@ -74,8 +73,9 @@ pub(crate) struct RunArgs {
 
 impl WorkloadArgs {
     fn submission(self, engine: &Engine) -> Result<Submission> {
-        let ReadOptions { sheet, header_row, decimal, dates, encoding } = self.read.into();
-        let given = Split { group_by: self.group_by, rows: self.rows, sheet, header_row, decimal, dates, encoding };
+        let ReadOptions { sheet, header_row, decimal, dates, encoding, verbatim } = self.read.into();
+        let given =
+            Split { group_by: self.group_by, rows: self.rows, sheet, header_row, decimal, dates, encoding, verbatim };
         let template =
             engine.complete(Submission { template: self.template.clone(), ..Submission::default() }).map_err(misuse)?;
         let split = match given != Split::default() || self.split {
@@ -86,7 +86,7 @@ impl WorkloadArgs {
             false => None,
         };
         Ok(Submission {
-            files: self.files.iter().map(|path| read_file(path)).collect::<Result<_, _>>()?,
+            files: self.files.iter().map(|path| files::read(path)).collect::<Result<_, _>>().map_err(misuse)?,
             id: self.id,
             template: self.template,
             agent: self.agent,
@@ -97,18 +97,6 @@ impl WorkloadArgs {
             expect: self.expect,
             priority: self.priority,
         })
-    }
-}
-
-pub(super) fn read_file(path: &Path) -> Result<FileRef, Misuse> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
-    match read {
-        Ok(..=MOST_BYTES) => {
-            Ok(FileRef::new(path.file_name().unwrap_or_default().to_string_lossy().into(), bytes.into()))
-        }
-        Ok(_) => Err(Misuse(format!("{} is larger than the limit of {} MiB", path.display(), MOST_BYTES >> 20))),
-        Err(error) => Err(Misuse(format!("cannot read {}: {error}", path.display()))),
     }
 }
 

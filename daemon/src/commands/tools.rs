@@ -12,8 +12,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::run::read_file;
 use crate::exit::{Exit, misuse};
+use crate::intake::files;
 use crate::project::Project;
 use crate::show::{Output, one_line, remark, table};
 
@@ -82,7 +82,7 @@ pub(crate) async fn run(project: &Project, command: Command, out: Output) -> Res
             let agent = agent(args.agent)?;
             let mut draft = if args.commit { project.engine.draft() } else { project.engine.draft().dry() };
             draft.grants = agent.map_or(draft.grants, |agent| agent.grants.clone());
-            let files = args.files.iter().map(|path| read_file(path)).collect::<Result<_, _>>()?;
+            let files = args.files.iter().map(|path| files::read(path)).collect::<Result<_, _>>().map_err(misuse)?;
             let mut session = Session { project, agent, draft, desk: Desk::default(), files };
             match session.answer_lines().await? {
                 true if args.commit => session.commit(args.approve).await,

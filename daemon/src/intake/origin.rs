@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::Utc;
 use clerkd_agents::{Content, Engine, Letter, Submission};
 use clerkd_books::{Error, Fault, Result, refuse};
-use clerkd_db::{Batch, WriteError};
+use clerkd_db::Batch;
 use clerkd_store::Outlet;
 use clerkd_tools::{FileRef, Message};
 
@@ -21,9 +21,8 @@ pub(super) struct Origin {
     /// Such as `schedule.nightly.`; the id of each of its workloads begins with it.
     pub(super) prefix: String,
     pub(super) agent: String,
-    workload: Submission,
-    /// The workload's own, or its template's.
-    text: String,
+    /// With its template applied.
+    pub(super) workload: Submission,
     recipients: Vec<String>,
 }
 
@@ -43,19 +42,12 @@ impl Origin {
         if workload.id.is_some() {
             refuse!("workload: leave out `id`, since each workload gets its own");
         }
+        let workload = engine.complete(workload).map_err(|error| error.within("workload"))?;
         let mut sample = workload.clone();
         sample.files.extend(brings_files.then(|| FileRef::new("sample.csv".to_owned(), "A\n1\n".into())));
-        let (agent, request) = engine.check(sample).map_err(|error| error.within("workload"))?;
+        let (agent, request) = engine.check_new(sample).map_err(|error| error.within("workload"))?;
         let (title, prefix) = (format!("{kind} {name}"), format!("{}.{name}.", kind.to_lowercase()));
-        Ok(Self {
-            engine: engine.clone(),
-            title,
-            prefix,
-            agent,
-            workload,
-            text: request.text,
-            recipients: request.recipients,
-        })
+        Ok(Self { engine: engine.clone(), title, prefix, agent, workload, recipients: request.recipients })
     }
 
     pub(super) fn id(&self, key: &str) -> String {
@@ -79,8 +71,8 @@ impl Origin {
         more: Option<&str>,
         files: impl IntoIterator<Item = FileRef>,
     ) -> Result<bool> {
-        let text = more.map_or_else(|| self.text.clone(), |more| format!("{}\n\n{more}", self.text));
-        let mut submission = Submission { id: Some(id.to_owned()), text: Some(text), ..self.workload.clone() };
+        let mut submission = Submission { id: Some(id.to_owned()), ..self.workload.clone() };
+        submission.text.get_or_insert_default().extend(more.into_iter().flat_map(|more| ["\n\n", more]));
         submission.files.extend(files);
         match self.engine.admit(submission, None).await {
             Ok(admitted) => Ok(!admitted.is_repeat),
@@ -98,17 +90,8 @@ impl Origin {
         let message = Message { subject: format!("{}: {headline}", self.title), text, html: None };
         let letter = Letter { to: self.recipients.clone(), content: Content::Message(message) };
         let occasion = FileRef::new(String::new(), self.id(&format!("{} {topic}", Utc::now().date_naive())).into());
-        let mut batch = Batch::default();
-        clerkd_store::post(
-            &mut batch,
-            Outlet::Mail,
-            &self.title,
-            &occasion.hash[..HASH_DIGITS],
-            &serde_json::to_string(&letter)?,
-        );
-        match self.engine.store.database.write(batch).await {
-            Ok(()) | Err(WriteError::Refused(_)) => Ok(()),
-            Err(WriteError::Fault(fault)) => Err(fault),
-        }
+        let (mut batch, id) = (Batch::default(), &occasion.hash[..HASH_DIGITS]);
+        clerkd_store::post(&mut batch, Outlet::Mail, &self.title, id, &serde_json::to_string(&letter)?);
+        self.engine.store.database.write(batch).await.map_err(|error| Fault::passing(error.to_string()))
     }
 }

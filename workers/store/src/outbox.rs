@@ -53,9 +53,11 @@ pub enum Delivery {
     Failed(String),
 }
 
+/// An id that has been posted before is not posted again.
 static POST: LazyLock<Arc<Step>> = LazyLock::new(|| {
     let sql = "INSERT INTO outbox (id, workload_id, outlet, payload, status, created_at, due_at)
-               SELECT r.id, r.workload_id, r.outlet, r.payload, 'pending', {now}, {now} FROM {rows}";
+               SELECT r.id, r.workload_id, r.outlet, r.payload, 'pending', {now}, {now} FROM {rows}
+               WHERE TRUE ON CONFLICT DO NOTHING";
     Step::write(sql, [("id", Text), ("workload_id", Text), ("outlet", Text), ("payload", Text)]).into()
 });
 

@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::records::{Action, Entry, Expected};
-use crate::commands::run::read_file;
+use crate::intake::files;
 
 const OUTCOMES: [Status; 3] = [Status::Completed, Status::Waiting, Status::Failed];
 
@@ -123,6 +123,9 @@ pub(super) async fn save(mut recording: Recording, path: &Path) -> Result<()> {
         status if OUTCOMES.contains(&status) => status,
         status => bail!("it is {status}; only a completed, waiting or failed workload can be a case"),
     };
+    if recording.history.run.rounds().next().is_none() {
+        bail!("no model has worked on it; of a batch, save one of the children");
+    }
     if path.exists() {
         bail!("{} exists; remove it, or choose another name", path.display());
     }
@@ -135,7 +138,7 @@ pub(super) async fn save(mut recording: Recording, path: &Path) -> Result<()> {
         files: (1..).zip(&files).map(|(number, file)| File::write(file, number, path)).collect::<Result<_>>()?,
         email_recipients: email_recipients.filter(|list| !list.is_empty()),
         expect,
-        today: Some(toml_of(&recording.day().into())),
+        today: recording.day().map(|day| toml_of(&day.into())),
         answers: recording.answers(),
         saved_from: Some(recording.workload.id.clone()),
         outcome: Some(outcome),
@@ -153,8 +156,8 @@ fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 impl File {
     fn read(self, folder: &Path) -> Result<FileRef> {
         Ok(match self {
-            Self::Path(path) => read_file(&folder.join(path))?,
-            Self::Renamed { name, path } => FileRef { name, ..read_file(&folder.join(path))? },
+            Self::Path(path) => files::read(&folder.join(path))?,
+            Self::Renamed { name, path } => FileRef { name, ..files::read(&folder.join(path))? },
         })
     }
 

@@ -51,7 +51,7 @@ impl Schedule {
     pub(crate) fn new(name: &str, settings: &ScheduleSettings, around: Surroundings<'_>) -> Result<Self> {
         let timetable = Timetable::new(&settings.cron, settings.zone()?).map_err(|error| error.within("cron"))?;
         let takes_files = settings.file.is_some() || settings.folder.is_some();
-        let workload = settings.workload.clone();
+        let workload = settings.workload();
         let origin = Origin::new("Schedule", name, workload, takes_files || settings.query.is_some(), around.engine)?;
         Ok(Self {
             name: name.to_owned(),

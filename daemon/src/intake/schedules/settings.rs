@@ -14,7 +14,7 @@ use crate::intake::folder::{Pattern, Settle};
 pub(crate) struct ScheduleSettings {
     pub(super) cron: String,
     timezone: Option<String>,
-    pub(super) workload: Submission,
+    workload: Submission,
     #[serde(default)]
     pub(super) missed: Missed,
     pub(super) overlap: Option<Overlap>,
@@ -55,6 +55,16 @@ pub(super) enum Unchanged {
 }
 
 impl ScheduleSettings {
+    /// A query's rows are always split, and their file is our own, so nothing about it is left to be guessed.
+    pub(super) fn workload(&self) -> Submission {
+        let mut workload = self.workload.clone();
+        if self.query.is_some() {
+            let split = workload.split.get_or_insert_default();
+            (split.header_row, split.verbatim) = (Some(1), true);
+        }
+        workload
+    }
+
     /// Never the machine's own zone, on which nodes need not agree.
     pub(super) fn zone(&self) -> Result<Tz> {
         let name = self.timezone.as_deref().unwrap_or("UTC");

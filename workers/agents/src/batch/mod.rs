@@ -37,6 +37,8 @@ pub struct Split {
     pub decimal: Option<DecimalMark>,
     pub dates: Option<DateOrder>,
     pub encoding: Option<String>,
+    /// Children get the cells as they are written.
+    pub verbatim: bool,
 }
 
 /// How far a batch has come. It is stored with the parent.
@@ -65,6 +67,7 @@ impl Split {
             decimal: self.decimal.or(template.decimal),
             dates: self.dates.or(template.dates),
             encoding: self.encoding.or(template.encoding),
+            verbatim: self.verbatim || template.verbatim,
         }
     }
 

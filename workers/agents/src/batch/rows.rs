@@ -35,8 +35,8 @@ pub(crate) struct Rows {
 impl Rows {
     /// It blocks.
     pub(crate) fn read(bytes: &[u8], split: &Split) -> Result<Self> {
-        let Split { sheet, header_row, decimal, dates, encoding, .. } = split.clone();
-        let options = ReadOptions { sheet, header_row, decimal, dates, encoding };
+        let Split { sheet, header_row, decimal, dates, encoding, verbatim, .. } = split.clone();
+        let options = ReadOptions { sheet, header_row, decimal, dates, encoding, verbatim };
         let reader = Reader::open(Source::Bytes(bytes), &options)?;
         let headers = reader.headers().to_vec();
         let unknown =

@@ -13,6 +13,7 @@ pub(super) struct Layout {
     pub(super) headers: Vec<String>,
     /// The file's column for each header.
     pub(super) columns: Vec<usize>,
+    pub(super) is_verbatim: bool,
 }
 
 impl Layout {
@@ -30,7 +31,7 @@ impl Layout {
         if let Some(name) = headers.iter().find(|name| !seen.insert(name.to_lowercase())) {
             refuse!("row {} has the header {} twice; rename one, or give --header-row", header.number, quoted(name));
         }
-        Ok(Self { header_row: header.number, headers, columns })
+        Ok(Self { header_row: header.number, headers, columns, is_verbatim: options.verbatim })
     }
 
     /// Refuses a row whose cells may have slipped out of their columns. Only a worksheet leaves out empty cells.

@@ -31,6 +31,8 @@ pub struct ReadOptions {
     pub decimal: Option<DecimalMark>,
     pub dates: Option<DateOrder>,
     pub encoding: Option<String>,
+    /// For a file that a program has written: no cell is respelled, and no row is taken for totals.
+    pub verbatim: bool,
 }
 
 /// A table in a file. It blocks while it reads.
@@ -70,6 +72,7 @@ impl<'a> Reader<'a> {
         let layout = Layout::find(&file.grid().top()?, options, table)?;
         let holds = |header: &String| match table {
             Some(table) => table.resolve(header).map_or(Holds::Text, |field| (&table.fields[field].field_type).into()),
+            None if options.verbatim => Holds::Text,
             None => Holds::Unknown,
         };
         Ok(Self { source, options, file, holds: layout.headers.iter().map(holds).collect(), layout, notes })
@@ -148,7 +151,7 @@ fn body(grid: &mut dyn Grid, layout: &Layout, mut visit: impl FnMut(&Row) -> Res
     grid.scan(&mut |row| {
         if row.number > layout.header_row {
             totals.take().map_or(Ok(()), |earlier| visit(&earlier))?;
-            if layout::is_totals(row) { totals = Some(row.clone()) } else { visit(row)? }
+            if !layout.is_verbatim && layout::is_totals(row) { totals = Some(row.clone()) } else { visit(row)? }
         }
         Ok(ControlFlow::Continue(()))
     })?;
