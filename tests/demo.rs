@@ -1,6 +1,7 @@
 //! `clerkd demo` and `clerkd init`, as a newcomer meets them.
 
 use std::path::Path;
+use std::process::Stdio;
 
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -22,9 +23,8 @@ async fn cli(world: &World, arguments: &[&str]) -> Ran {
 /// Runs printed commands in a shell, and stops at the first that fails.
 async fn shell(world: &World, script: &str) -> Ran {
     let mut shell = Command::new("sh");
-    shell.current_dir(world.path("")).env("TMPDIR", world.path("")).env_remove("ANTHROPIC_API_KEY");
-    shell.arg("-e").stdin(std::process::Stdio::piped());
-    shell.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::piped());
+    shell.current_dir(world.path("")).env("TMPDIR", world.path("")).env_remove("CLERKD_CONFIG");
+    shell.arg("-e").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     Ran::of(shell, script).await
 }
 
@@ -84,6 +84,7 @@ async fn the_demo_enters_the_samples_whatever_the_folder_holds_and_its_advice_wo
 async fn the_stand_in_reads_orders_as_people_write_them() {
     let cases = [
         ("Send 3 stools and a bookcase to Millbrook. PO#A-17", "Millbrook Library, A-17: 3 × Stool, 1 × Bookcase"),
+        ("Item: Oak Desk\nQuantity: 3\nSend over 2 of the stools to C10", "Quayside Hotel: 3 × Oak Desk, 2 × Stool"),
         ("oak desk x 12, stool x3 for quayside hotel", "Quayside Hotel: 12 × Oak Desk, 3 × Stool"),
         ("Copperleaf Cafe: twenty-five stools, half a dozen F310", "Copperleaf Café: 25 × Stool, 6 × Floor Lamp"),
         (
@@ -191,6 +192,22 @@ async fn before_there_is_a_key_the_books_work_and_check_says_what_is_missing() {
     cli(&world, &["import", "Item", "books/items.csv"]).await.exits(0);
     cli(&world, &["sql", "SELECT Description FROM Item"]).await.exits(0).says("Oak Desk");
     cli(&world, &["check"]).await.exits(1).says("its key is empty");
+
+    let mut with_key = newcomer(&world, &["init", "keyed"]);
+    with_key.env("ANTHROPIC_API_KEY", "hunter2");
+    assert!(!Ran::of(with_key, "").await.exits(0).stdout.contains("export"));
+    assert!(!std::fs::read_to_string(world.path("keyed/clerkd.toml")).unwrap().contains("hunter2"));
+}
+
+#[tokio::test]
+async fn a_default_stands_in_for_a_variable_that_is_unset_or_empty() {
+    let world = World::empty("[agents.SALES]\nmodel = 'main'\ninstructions = 'Be ${MANNER:-brief}.'").await;
+    for (manner, instructions) in [(None, "Be brief."), (Some(""), "Be brief."), (Some("kind"), "Be kind.")] {
+        let mut run = newcomer(&world, &["run", "--agent", "SALES", "--text", "Hello"]);
+        run.envs(manner.map(|manner| ("MANNER", manner)));
+        Ran::of(run, "").await.exits(0);
+        assert_eq!(world.model.turns().last().unwrap().system(), instructions);
+    }
 }
 
 #[tokio::test]

@@ -16,7 +16,8 @@ const AFTER_A_LABEL: &str = "no nr number num #";
 
 pub(super) fn read(message: &str) -> Reading<Document> {
     let mut order = Document::new(Kind::Order);
-    for line in message.lines().map(str::trim) {
+    // In a form, the quantity has a line of its own under its item.
+    for line in message.replace("\nQuantity:", ":").replace("\nQty:", ":").lines().map(str::trim) {
         let line = match line.split_once(':') {
             Some((label, rest)) if is_among("from subject", label) => rest,
             Some((label, _)) if is_among("cc date phone sent tel", label) && message.contains('\n') => continue,
@@ -122,4 +123,30 @@ fn add_lines(order: &mut Document, tokens: &[Token], is_entry: bool) -> Reading<
         };
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_day_without_a_year_is_the_next_such_day() {
+        let saturday = NaiveDate::from_ymd_opt(2027, 6, 5).unwrap();
+        for (written, meant) in [
+            ("tomorrow", Some("2027-06-06")),
+            ("Saturday", Some("2027-06-12")),
+            ("3rd of August", Some("2027-08-03")),
+            ("March 3", Some("2028-03-03")),
+            ("July 1, 2029", Some("2029-07-01")),
+            ("03/04/2027", None),
+            ("March", None),
+            ("12", None),
+        ] {
+            assert_eq!(
+                date(&words::split(written), saturday).map(|day| day.to_string()).as_deref(),
+                meant,
+                "{written}"
+            );
+        }
+    }
 }

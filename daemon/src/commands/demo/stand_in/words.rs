@@ -12,20 +12,20 @@ const MULTIPLES: [(&str, u32); 5] = [("pair", 2), ("pairs", 2), ("dozen", 12), (
 
 const GLUE: &str = "x : - – — of your new more extra additional further times pc pcs piece pieces unit units qty \
                     quantity item items";
-const ASKING: &str = "add also buy get include like need needs order orders purchase request requests require \
-    requires send ship supply take want wants";
+const ASKING: &str = "add also buy get include like need needs order ordered orders purchase request requests \
+    require requires send ship supply take want wants";
 const SMALL_TALK: &str = ". a afternoon am an are as asap asks at be before behalf best buys by can cheers client \
     company confirm could customer date day dear deliver delivered delivery do due early enter evening following \
     follows for from give good great has have hello here hey hi i i'd i'm in is it just kind kindly later latest let's \
-    looking lovely many me morning much must my name needed next nice now on ordering our place placed placing please \
-    pls possible put quick re regards requested required sales should sincerely so soon team than thank thanks that \
-    the them there these this to too under urgent urgently us use very wanted we we'd we'll we're week well will wish \
-    wishes with would you yours";
+    looking lovely many me morning much must my name needed next nice now on ordering our out over place placed \
+    placing please pls possible put quick re regards requested required sales should sincerely so soon team than thank \
+    thanks that the them there these this to too under urgent urgently us use very wanted we we'd we'll we're week \
+    well will wish wishes with would you yours";
 /// These change or take back what is ordered, or show that the message is no order.
 const DOUBTS: &str = "about actually already apiece available but cancel cancelled change correction cost couple \
     credit damaged discount dont double each every except few half how if ignore instead last less maybe minus never \
-    no not or ordered per po price prices quotation quote rather received refund remove replace return returned \
-    returning same several some stock twice unless without";
+    no not or per po price prices quotation quote rather received refund remove replace return returned returning same \
+    several some stock twice unless when where why without yesterday";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Token {
@@ -85,6 +85,7 @@ pub(super) fn tokens(words: &[String]) -> Reading<Vec<Token>> {
             None if !matches!(tokens.last(), Some(Token::Phrase(_))) && is_article(previous, &lower[at..]) => {
                 (Token::Number(1), 1)
             }
+            None if (previous, word) == ("of", "the") => (Token::Glue, 1),
             None => (token(word, &words[at])?, 1),
         };
         match (tokens.last_mut(), token) {
