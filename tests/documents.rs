@@ -58,6 +58,7 @@ async fn tables_and_text_arrive_as_text() {
         ("po.txt", &utf16, "Käse\t2"),
         ("po.xml", b"<?xml version='1.0' encoding='ISO-8859-15'?><a>5 \xA4</a>", "<a>5 €</a>"),
         ("wrong.xml", "<?xml version='1.0' encoding='ISO-8859-1'?><a>Søby</a>".as_bytes(), "<a>Søby</a>"),
+        ("empty.csv", b"", "[This file is empty.]"),
         ("po.html", b"<table><tr><td>TEA<td>2</table>", "| TEA | 2"),
     ] {
         let seen = given(&world, name, content).await.user();
@@ -69,13 +70,13 @@ async fn tables_and_text_arrive_as_text() {
 async fn a_file_embedded_in_xml_costs_no_tokens_and_long_notes_stay() {
     let world = World::empty(SALES).await;
     let (line, note) = (BASE64_STANDARD.encode([7; 57]), "Deliver at the back door ".repeat(40));
-    let (whole, wrapped) = (line.repeat(40_000), format!("{line}&#13;\n  ").repeat(100));
+    let (whole, wrapped) = (line.repeat(30_000), format!("{line}&#13;\n  ").repeat(100));
     let xml = format!(
         "<I><Note>{note}</Note><B filename='a.pdf'>{whole}</B><B>{wrapped}</B><B><![CDATA[{whole}]]></B><Total>9</Total></I>"
     );
     let seen = given(&world, "invoice.xml", xml).await.user();
     assert!(seen.contains(&note) && seen.contains("<Total>9</Total>") && !seen.contains(&line));
-    assert!(seen.contains("<B filename='a.pdf'>[an embedded file of about 2280000 bytes, left out]</B>"));
+    assert!(seen.contains("<B filename='a.pdf'>[an embedded file of about 1710000 bytes, left out]</B>"));
 }
 
 #[tokio::test]
@@ -125,6 +126,7 @@ async fn a_file_that_cannot_be_passed_on_is_named_and_costs_no_call() {
         ("locked.xlsx", b"\xd0\xcf\x11\xe0\0\0".to_vec(), "password"),
         ("long.csv", b"TEA,2\n".repeat(400_000), "`split`"),
         ("odd.eml", b"Hello\n".to_vec(), "headers of a mail"),
+        ("returns.eml", b"From: a@example.com\r\rTwo teas".to_vec(), "headers of a mail"),
         ("deep.eml", deep.into(), "8 deep"),
         ("deeper.eml", b"Content-Type: message/rfc822\n\n".repeat(100_000), "500 parts"),
         ("many.eml", mail("Many", &part("text/csv", "a.csv", b"1").repeat(101)).into(), "100 attachments"),

@@ -47,6 +47,7 @@ pub(crate) fn unpacked(files: Vec<FileRef>) -> clerkd_books::Result<Vec<FileRef>
 pub(crate) fn readable(file: Attachment, is_enclosed: bool) -> Result<Attachment, ModelError> {
     let text = match as_text(&file) {
         Ok(None) => return Ok(file),
+        Ok(Some(text)) if text.trim().is_empty() => "[This file is empty.]".to_owned(),
         Ok(Some(text)) => text,
         Err(why) if is_enclosed => format!(
             "[You cannot read this file: {why}. You can attach it to a record. If the task needs what is in it, do \

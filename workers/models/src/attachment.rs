@@ -6,7 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 
-use crate::{ModelError, pdf};
+use crate::ModelError;
+use crate::pdf::{self, Pages};
 
 const MAX_FILE_BYTES: usize = 20 << 20;
 const PDF: &str = "application/pdf";
@@ -42,26 +43,39 @@ impl Media {
 }
 
 impl Attachment {
-    /// Whether this is an image, a PDF or text. The caller has to convert anything else.
-    pub fn is_readable(&self) -> bool {
-        self.media_type().is_some() || self.text().is_some()
+    /// The caller has to turn anything else into text.
+    pub fn is_image_or_pdf(&self) -> bool {
+        self.media_type().is_some()
     }
 
-    pub(crate) fn parts(&self, takes_pdfs: bool) -> Result<Vec<Part>, ModelError> {
-        let name = &self.name;
-        let refuse = |why: &str| ModelError::Rejected(format!("the file {name:?} cannot be given to the model: {why}"));
+    pub fn refusal(&self, why: &str) -> ModelError {
+        ModelError::Rejected(format!("the file {:?} cannot be given to the model: {why}", self.name))
+    }
+
+    /// Where it is not known whether the model takes PDFs, only a scan that can go no other way goes as one.
+    pub(crate) fn parts(&self, takes_pdfs: Option<bool>) -> Result<Vec<Part>, ModelError> {
+        let (name, refuse) = (&self.name, |why: &str| self.refusal(why));
         if self.bytes.len() > MAX_FILE_BYTES {
             return Err(refuse("it is larger than 20 MiB; send a smaller file"));
         }
         let label = format!("Attached file {name:?}:");
         let media = |media_type| Media { name: name.clone(), media_type, bytes: self.bytes.clone() };
-        let text = match self.media_type() {
-            Some(PDF) if takes_pdfs => return Ok(vec![Part::Text(label), Part::Pdf(media(PDF))]),
-            Some(PDF) => pdf::text(&self.bytes).map_err(|why| refuse(&why))?,
-            Some(image) => return Ok(vec![Part::Text(label), Part::Image(media(image))]),
-            None => self.text().ok_or_else(|| refuse("send it as text, PDF, PNG, JPEG, GIF or WebP"))?,
-        };
-        Ok(vec![Part::Text(format!("{label}\n{text}"))])
+        let labelled = |text: String| Part::Text(format!("{label}\n{text}"));
+        Ok(match self.media_type() {
+            Some(PDF) if takes_pdfs == Some(true) => vec![Part::Text(label), Part::Pdf(media(PDF))],
+            Some(PDF) => match pdf::read(&self.bytes).map_err(|why| refuse(&why))? {
+                Pages::Read { text, scans } => {
+                    let image = |scan: Vec<u8>| Part::Image(Media { bytes: scan.into(), ..media("image/jpeg") });
+                    [labelled(text)].into_iter().chain(scans.into_iter().map(image)).collect()
+                }
+                Pages::Picture(_) if takes_pdfs.is_none() => self.parts(Some(true))?,
+                Pages::Picture(page) => Err(refuse(&format!(
+                    "page {page} is a picture without text; use a model that takes PDFs, or send images"
+                )))?,
+            },
+            Some(image) => vec![Part::Text(label), Part::Image(media(image))],
+            None => vec![labelled(self.text().ok_or_else(|| refuse("send it as text, PDF, PNG, JPEG, GIF or WebP"))?)],
+        })
     }
 
     /// Goes by content: senders misname files, and providers refuse a wrong type.
@@ -75,7 +89,8 @@ impl Attachment {
         }
     }
 
-    fn text(&self) -> Option<String> {
+    /// In whatever encoding it has.
+    pub fn text(&self) -> Option<String> {
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(&self.bytes, true);
         let (text, ..) = detector.guess(None, Utf8Detection::Allow).decode(&self.bytes);

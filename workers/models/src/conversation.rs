@@ -37,7 +37,7 @@ pub struct ToolResult<'a> {
 #[derive(Debug)]
 pub struct Prefix {
     format: Format,
-    takes_pdfs: bool,
+    takes_pdfs: Option<bool>,
     /// A JSON object, cut off inside its last field, the array of messages.
     head: Bytes,
 }
@@ -53,7 +53,7 @@ impl Prefix {
         head.truncate(head.len() - TAIL.len());
         Self {
             format,
-            takes_pdfs: settings.takes_pdfs.unwrap_or(settings.provider.profile().takes_pdfs),
+            takes_pdfs: settings.takes_pdfs.or(settings.provider.profile().takes_pdfs.then_some(true)),
             head: head.into(),
         }
     }

@@ -27,6 +27,8 @@ pub(crate) struct Endpoint {
     headers: HeaderMap,
     tokens: Option<Tokens>,
     secrets: Vec<String>,
+    /// The key is set to nothing. That stops only the requests, so that a project is usable before it has a key.
+    lacks_key: bool,
 }
 
 impl Endpoint {
@@ -50,7 +52,9 @@ impl Endpoint {
         let key = settings.api_key.as_ref().map(Secret::reveal).filter(|key| !key.is_empty());
         match (key, &settings.entra) {
             (Some(_), Some(_)) => return Err("set either `api_key` or `entra`, not both".into()),
-            (None, None) if given.is_none() => return Err("set `api_key`; this provider needs one".into()),
+            (None, None) if given.is_none() && settings.api_key.is_none() => {
+                return Err("set `api_key`; this provider needs one".into());
+            }
             (None, Some(_)) if !server.is_private() => return Err("with `entra`, `base_url` has to be https".into()),
             (Some(key), None) => {
                 let (name, scheme) = profile.key_header;
@@ -63,11 +67,17 @@ impl Endpoint {
         let in_query = server.url.query_pairs().filter(|(name, _)| name != "api-version").map(|pair| pair.1.into());
         let client_secret = settings.entra.as_ref().map(|entra| entra.client_secret.reveal());
         let secrets = key.into_iter().chain(client_secret).map(str::to_owned).chain(in_query).collect();
-        Ok(Self { server, headers, tokens: settings.entra.as_ref().map(Tokens::new).transpose()?, secrets })
+        let tokens = settings.entra.as_ref().map(Tokens::new).transpose()?;
+        let lacks_key = given.is_none() && key.is_none() && tokens.is_none();
+        Ok(Self { server, headers, tokens, secrets, lacks_key })
     }
 
     /// The body of a successful response.
     pub(crate) async fn post(&self, body: Chunks, timeout: Duration) -> Result<Bytes, Fault> {
+        if self.lacks_key {
+            let next_step = "set the environment variable that `api_key` names in the configuration";
+            return Err(Fault::new(Kind::Setup, "its key is empty".to_owned(), next_step));
+        }
         let mut request = self.server.post()?.headers(self.headers.clone()).timeout(timeout).body(Body::wrap(body));
         let Some(tokens) = &self.tokens else {
             return self.server.send(request).await.map_err(|fault| self.redact(fault));
@@ -76,7 +86,7 @@ impl Endpoint {
         request = request.header(AUTHORIZATION, token.header.clone());
         self.server.send(request).await.map_err(|mut fault| {
             if fault.status == Some(StatusCode::UNAUTHORIZED) {
-                tokens.forget(&token); // It may have been revoked, so a new one is worth a try.
+                tokens.forget(&token.text);
                 fault.kind = Kind::Doubtful;
             }
             fault.cause = fault.cause.replace(&token.text, "<hidden>");

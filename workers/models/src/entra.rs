@@ -11,14 +11,15 @@ use crate::Entra;
 use crate::endpoint::{Server, credential};
 use crate::fault::{Fault, Kind};
 
-const SCOPE: &str = "https://ai.azure.com/.default";
+const MODELS_SCOPE: &str = "https://ai.azure.com/.default";
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a failure is passed on to further callers, so that a queue of them does not try one by one.
 const FAILURE_STANDS: Duration = Duration::from_millis(250);
 
-pub(crate) struct Tokens {
+pub struct Tokens {
     server: Server,
     credentials: Entra,
+    usual_scope: &'static str,
     token: Mutex<Option<Arc<Token>>>,
     /// Held while renewing; keeps the last failure.
     renewal: tokio::sync::Mutex<Option<(Instant, Fault)>>,
@@ -38,11 +39,23 @@ struct Grant {
 
 impl Tokens {
     pub(crate) fn new(credentials: &Entra) -> Result<Self, String> {
-        let server = Server::new("entra.token_url", &credentials.token_url)?;
+        Self::for_service("entra", credentials, MODELS_SCOPE)
+    }
+
+    /// `setting` is where the credentials stand in the configuration.
+    pub fn for_service(setting: &str, credentials: &Entra, usual_scope: &'static str) -> Result<Self, String> {
+        let server = Server::new(&format!("{setting}.token_url"), &credentials.token_url)?;
         if !server.is_private() {
-            return Err("`entra.token_url` has to be https".into());
+            return Err(format!("`{setting}.token_url` has to be https"));
         }
-        Ok(Self { server, credentials: credentials.clone(), token: Mutex::default(), renewal: Default::default() })
+        let credentials = credentials.clone();
+        Ok(Self { server, credentials, usual_scope, token: Mutex::default(), renewal: Default::default() })
+    }
+
+    /// A token that has a fifth of its life left, or why there is none.
+    pub async fn bearer(&self) -> Result<String, String> {
+        let hide_secret = |fault: Fault| fault.cause.replace(self.credentials.client_secret.reveal(), "<hidden>");
+        self.current().await.map(|token| token.text.clone()).map_err(hide_secret)
     }
 
     pub(crate) async fn current(&self) -> Result<Arc<Token>, Fault> {
@@ -61,8 +74,9 @@ impl Tokens {
         Ok(token)
     }
 
-    pub(crate) fn forget(&self, refused: &Arc<Token>) {
-        self.token.lock().take_if(|token| Arc::ptr_eq(token, refused));
+    /// A token that was refused may have been revoked, so the next caller gets a new one.
+    pub fn forget(&self, refused: &str) {
+        self.token.lock().take_if(|token| token.text == refused);
     }
 
     async fn fetch(&self) -> Result<Token, Fault> {
@@ -72,7 +86,7 @@ impl Tokens {
             ("grant_type", "client_credentials"),
             ("client_id", client_id),
             ("client_secret", client_secret.reveal()),
-            ("scope", scope.as_deref().unwrap_or(SCOPE)),
+            ("scope", scope.as_deref().unwrap_or(self.usual_scope)),
         ];
         let body = self.server.send(self.server.post()?.form(&form).timeout(TIMEOUT)).await.map_err(|fault| {
             let is_passing = matches!(fault.kind, Kind::Limited | Kind::Outage | Kind::Failure | Kind::Timeout);

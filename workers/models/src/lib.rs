@@ -22,6 +22,7 @@ mod wire;
 
 pub use attachment::Attachment;
 pub use conversation::{Conversation, Prefix, ToolDefinition, ToolResult};
+pub use entra::Tokens;
 pub use error::ModelError;
 pub use model::Model;
 pub use provider::Provider;

@@ -14,11 +14,21 @@ const MAX_PAGES: usize = 500;
 const MAX_CONTENT_BYTES: usize = 16 << 20;
 const MAX_SAVED_STATES: usize = 10_000;
 const MAX_FORM_DEPTH: u32 = 8;
+const LONGEST_STAMP: usize = 40;
+/// In square points, of A4.
+const HALF_A_PAGE: f32 = 250_000.0;
 const END: &str = "endofcontent";
 /// In thousandths of the font's size, for the standard fonts, which list no widths.
 const USUAL_WIDTH: f32 = 500.0;
 
-pub(crate) fn text(bytes: &[u8]) -> Result<String, String> {
+pub(crate) enum Pages {
+    /// `scans` are the JPEG images of the pages that have no text.
+    Read { text: String, scans: Vec<Vec<u8>> },
+    /// This page has no text, and is not made of JPEG images.
+    Picture(u32),
+}
+
+pub(crate) fn read(bytes: &[u8]) -> Result<Pages, String> {
     let options = LoadOptions { max_decompressed_size: Some(MAX_CONTENT_BYTES), ..LoadOptions::default() };
     let document = Document::load_mem_with_options(bytes, options).map_err(damaged)?;
     let pages: Vec<_> = document.page_iter().take(MAX_PAGES + 1).collect();
@@ -29,18 +39,30 @@ pub(crate) fn text(bytes: &[u8]) -> Result<String, String> {
     }
     let mut reader =
         Reader { document: &document, budget: MAX_CONTENT_BYTES, fonts: HashMap::new(), page: Page::default() };
-    let mut text = String::new();
+    let (mut text, mut scans) = (String::new(), Vec::new());
     for (number, id) in (1..).zip(pages) {
         let page = reader.read_page(id).map_err(damaged)?;
-        if (page.has_images || page.has_curves) && !page.text.contains(char::is_alphanumeric) {
-            return Err(format!(
-                "page {number} is a picture without text; use a model that takes PDFs, or send images"
-            ));
+        let has_images = !page.images.is_empty();
+        let mut note = if has_images { ", without its pictures" } else { "" };
+        // A scanner may stamp its name on a page that is a picture all the same.
+        let letters = page.text.chars().filter(|letter| letter.is_alphanumeric()).count();
+        let is_scan = has_images && !page.has_curves && letters <= if page.is_covered { LONGEST_STAMP } else { 0 };
+        match page.images.iter().copied().collect::<Option<Vec<_>>>() {
+            Some(jpegs) if is_scan && weight(&scans) + weight(&jpegs) <= bytes.len() => {
+                scans.extend(jpegs.into_iter().map(<[u8]>::to_vec));
+                note = ", whose pictures follow";
+            }
+            _ if letters == 0 && (has_images || page.has_curves) => return Ok(Pages::Picture(number)),
+            _ => {}
         }
-        let note = if page.has_images { ", without its pictures" } else { "" };
         text += &format!("[Page {number}{note}]\n{}\n", page.text.trim());
     }
-    Ok(text)
+    Ok(Pages::Read { text, scans })
+}
+
+/// One image can be drawn many times, and must not multiply the file's size.
+fn weight(images: &[impl AsRef<[u8]>]) -> usize {
+    images.iter().map(|image| image.as_ref().len()).sum()
 }
 
 fn damaged(error: lopdf::Error) -> String {
@@ -128,11 +150,14 @@ struct Pen<'a> {
 }
 
 #[derive(Default)]
-struct Page {
+struct Page<'a> {
     text: String,
     /// Where the last letter ended.
     end: (f32, f32),
-    has_images: bool,
+    /// The content of those that are JPEG files.
+    images: Vec<Option<&'a [u8]>>,
+    /// An image takes up most of it.
+    is_covered: bool,
     /// Letters that were turned into outlines look like this.
     has_curves: bool,
 }
@@ -141,11 +166,11 @@ struct Reader<'a> {
     document: &'a Document,
     budget: usize,
     fonts: HashMap<*const Dictionary, Rc<Font<'a>>>,
-    page: Page,
+    page: Page<'a>,
 }
 
 impl<'a> Reader<'a> {
-    fn read_page(&mut self, id: ObjectId) -> lopdf::Result<Page> {
+    fn read_page(&mut self, id: ObjectId) -> lopdf::Result<Page<'a>> {
         let document = self.document;
         let (own, inherited) = document.get_page_resources(id)?;
         let resources: Vec<_> =
@@ -219,7 +244,7 @@ impl<'a> Reader<'a> {
                 ("TJ", _, [Object::Array(pieces)]) => pieces.iter().try_for_each(|piece| self.show(&mut pen, piece))?,
                 ("Tj", _, [text]) => self.show(&mut pen, text)?,
                 ("Do", _, [name]) => self.embed(resources, name, pen.clone(), depth)?,
-                ("BI", ..) => self.page.has_images = true,
+                ("BI", ..) => self.page.images.push(None),
                 ("c", ..) => self.page.has_curves = true,
                 (END, ..) => return Ok(()),
                 _ => {}
@@ -231,7 +256,9 @@ impl<'a> Reader<'a> {
     fn embed(&mut self, resources: &[&'a Dictionary], name: &Object, pen: Pen<'a>, depth: u32) -> lopdf::Result<()> {
         let object = self.resource(resources, b"XObject", name)?.as_stream()?;
         if object.dict.get(b"Subtype")?.as_name()? != b"Form" {
-            self.page.has_images = true;
+            let Matrix([a, b, c, d, ..]) = pen.to_page;
+            self.page.is_covered |= (a * d - b * c).abs() > HALF_A_PAGE;
+            self.page.images.push(object.content.starts_with(&[0xFF, 0xD8, 0xFF]).then_some(&object.content));
             return Ok(());
         } else if depth == MAX_FORM_DEPTH {
             return Err(lopdf::Error::RecursionLimit);

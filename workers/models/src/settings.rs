@@ -88,7 +88,7 @@ pub struct Secret(String);
 
 impl Secret {
     /// Without the white space that comes along with a pasted key.
-    pub(crate) fn reveal(&self) -> &str {
+    pub fn reveal(&self) -> &str {
         self.0.trim()
     }
 }

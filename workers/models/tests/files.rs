@@ -12,13 +12,14 @@ pub(crate) fn file(name: &str, bytes: &[u8]) -> Attachment {
     Attachment { name: name.into(), bytes: bytes.to_vec().into() }
 }
 
-/// A PDF whose pages can use the font /F with letters half as wide as high, the image /Scan, and the form /Form.
+/// A PDF whose pages can use the font /F with letters half as wide as high, the images /Scan and /Jpeg, and /Form.
 pub(crate) fn pdf(pages: &[&str], form: &str) -> Vec<u8> {
     let mut pdf = Document::with_version("1.5");
     let (tree, widths) = (pdf.new_object_id(), vec![Object::from(500); 256]);
     let font =
         dictionary! { "Type" => "Font", "Subtype" => "Type1", "Encoding" => "WinAnsiEncoding", "Widths" => widths };
     let scan = pdf.add_object(Stream::new(dictionary! { "Subtype" => "Image" }, vec![0]));
+    let jpeg = pdf.add_object(Stream::new(dictionary! { "Subtype" => "Image" }, vec![0xFF, 0xD8, 0xFF]));
     let form = pdf.add_object(Stream::new(dictionary! { "Subtype" => "Form" }, form.into()));
     let page = |content: &&str| {
         let content = pdf.add_object(Stream::new(dictionary! {}, content.as_bytes().into()));
@@ -26,7 +27,7 @@ pub(crate) fn pdf(pages: &[&str], form: &str) -> Vec<u8> {
     };
     let kids: Vec<Object> = pages.iter().map(page).collect();
     let resources = dictionary! {
-        "Font" => dictionary! { "F" => font }, "XObject" => dictionary! { "Scan" => scan, "Form" => form },
+        "Font" => dictionary! { "F" => font }, "XObject" => dictionary! { "Scan" => scan, "Jpeg" => jpeg, "Form" => form },
     };
     pdf.set_object(tree, dictionary! { "Type" => "Pages", "Kids" => kids, "Resources" => resources });
     let catalog = pdf.add_object(dictionary! { "Type" => "Catalog", "Pages" => tree });
@@ -56,6 +57,15 @@ fn images_and_pdfs_go_natively_by_their_content() {
         let document = sent(provider, settings, file("po.pdf", b"%PDF-1.7")).unwrap().to_string();
         assert!(document.contains("application/pdf") && document.contains("JVBERi0xLjc="));
     }
+}
+
+#[test]
+fn a_scan_goes_as_images_or_else_as_the_pdf_itself() {
+    let pages = ["BT /F 10 Tf (Order) Tj ET", "q 595 0 0 842 0 0 cm /Jpeg Do Q BT /F 10 Tf (Scanned by phone) Tj ET"];
+    let images = sent(CHAT, "takes_pdfs = false", file("po", &pdf(&pages, ""))).unwrap().to_string();
+    assert!(images.contains("[Page 2, whose pictures follow]") && images.contains("data:image/jpeg;base64,/9j/"));
+    let whole = sent(CHAT, "", file("po", &pdf(&["/Scan Do"], ""))).unwrap().to_string();
+    assert!(whole.contains("data:application/pdf;base64,"));
 }
 
 #[test]
@@ -97,7 +107,7 @@ fn a_file_that_cannot_be_passed_on_is_named_and_leaves_no_trace() {
         (pdf(&["/Form Do"], "/Form Do /Form Do"), "cannot be read"),
         (pdf(&["BT /F 10 Tf (Order) Tj ) (of 5) Tj ET"], ""), "cannot be read"),
     ] {
-        let mut conversation = conversation(&offline(CHAT, ""), "Go.");
+        let mut conversation = conversation(&offline(CHAT, "takes_pdfs = false"), "Go.");
         let before = conversation.body();
         let error = conversation.push_user("More.", &[file("a.png", PNG), file("odd.bin", &bytes)]).unwrap_err();
         assert!(
@@ -106,7 +116,6 @@ fn a_file_that_cannot_be_passed_on_is_named_and_leaves_no_trace() {
         );
         assert_eq!(conversation.body(), before);
     }
-    assert!(!file("a.xlsx", b"PK\x03\x04\0\0").is_readable() && file("a.csv", b"a;b").is_readable());
 }
 
 #[test]

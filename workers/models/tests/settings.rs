@@ -14,7 +14,7 @@ fn wrong_settings_are_named() {
     for (provider, settings, problem) in [
         (CHAT, "", "set `base_url`"),
         ("azure", "api_key = 'k'", "set `base_url`"),
-        ("openai", "api_key = ' '", "set `api_key`"),
+        ("openai", "", "set `api_key`"),
         ("openai", "api_key = \"a\\nb\"", "control characters"),
         ("openai", "api_key = 'k'\ntimeout = '0s'", "`timeout`"),
         ("openai", "api_key = 'k'\nconcurrency = 0", "nonzero"),
@@ -29,6 +29,12 @@ fn wrong_settings_are_named() {
         let error = model(provider, settings).err().unwrap();
         assert!(error.contains(problem), "{error}");
     }
+}
+
+#[tokio::test]
+async fn an_empty_key_stops_the_requests_and_not_the_start() {
+    let error = model("openai", "api_key = ' '").unwrap().check().await.unwrap_err();
+    assert!(matches!(&error, ModelError::Unavailable(why) if why.contains("its key is empty")), "{error}");
 }
 
 #[test]

@@ -37,6 +37,9 @@ pub struct FileRef {
     pub name: String,
     pub hash: String,
     pub size: usize,
+    /// It came inside a mail, and was not chosen for the workload.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_enclosed: bool,
     /// The content, until it is stored.
     #[serde(skip)]
     pub bytes: Option<Bytes>,
@@ -66,7 +69,7 @@ impl Desk {
 impl FileRef {
     pub fn new(name: String, bytes: Bytes) -> Self {
         let hash = Value::from(&Sha256::digest(&bytes)[..]).to_string();
-        Self { name, hash, size: bytes.len(), bytes: Some(bytes) }
+        Self { name, hash, size: bytes.len(), is_enclosed: false, bytes: Some(bytes) }
     }
 
     /// A name with this extension that is safe in any folder, URL and mail header, made from a wished-for one.

@@ -40,7 +40,8 @@ impl<'a> Mail<'a> {
         let raw = raw.strip_prefix("\u{feff}".as_bytes()).unwrap_or(raw);
         let parsed = std::panic::catch_unwind(|| MessageParser::default().parse(raw)).ok().flatten();
         let is_mail = |message: &Message| message.headers().iter().any(|header| !header.name.is_other());
-        let message = parsed.filter(is_mail).ok_or(UnreadableMail::NoHeaders)?;
+        let message =
+            parsed.filter(|message| raw.contains(&b'\n') && is_mail(message)).ok_or(UnreadableMail::NoHeaders)?;
         // Half a base64 file is no file. Text that only lacks its closing boundary is common, and readable.
         let is_broken = |part: &&MessagePart| {
             part.is_encoding_problem
