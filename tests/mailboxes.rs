@@ -151,7 +151,7 @@ async fn what_cannot_be_taken_is_set_aside_and_blocks_nothing() {
     let (world, dovecot) = world("since = '2020-01-01'").await;
     dovecot.deliver([message("locked", "")]).await;
     let files = ["mail/new", "mail/cur"].into_iter().flat_map(|name| std::fs::read_dir(dovecot.path(name)).unwrap());
-    files.for_each(|file| std::fs::set_permissions(file.unwrap().path(), PermissionsExt::from_mode(0)).unwrap());
+    files.for_each(|file| std::fs::set_permissions(file.unwrap().path(), PermissionsExt::from_mode(0o0)).unwrap());
     let _daemon = watching(&world).await;
     let cut = mail("cut", &part("application/pdf", "po.pdf", &[7; 300]));
     let huge = message("huge", "") + &format!("{}\n", "x".repeat(1023)).repeat(51 << 10);
@@ -161,7 +161,7 @@ async fn what_cannot_be_taken_is_set_aside_and_blocks_nothing() {
 
     let expected = [" set aside", "away skipped", "cut set aside", "huge set aside", "system taken"];
     assert_eq!(fates(&world, "system").await, expected);
-    let listed = world.cli(&["mailboxes", "--not-taken"]).await.says("cannot be fetched").says("larger than 50 MiB");
+    let listed = world.cli(&["mailboxes", "--not-taken"]).await.says("in 5 tries").says("larger than 50 MiB");
     listed.says("damaged at po.pdf").says("automatic reply");
     assert_eq!(dovecot.subjects("INBOX", "FLAGGED UID 2:*").await, ["cut", "huge"]);
     let mails = world.smtp.until_mails(4).await;

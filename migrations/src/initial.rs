@@ -117,7 +117,7 @@ fn run_state(id: impl Fn(&'static str) -> ColumnDef) -> Vec<TableCreateStatement
         table(
             "mailboxes",
             &["name"],
-            mailbox.into_iter().chain(["next_uid", "first_new_uid", "lease_until"].map(count)),
+            mailbox.into_iter().chain(["next_uid", "tries", "first_new_uid", "lease_until"].map(count)),
         ),
         table(
             "received",

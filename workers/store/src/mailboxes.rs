@@ -19,6 +19,8 @@ pub struct Bookmark {
     /// What the UIDs hold for. When it changes, they mean nothing any more.
     pub numbering: String,
     pub next_uid: i64,
+    /// How often that message has been begun.
+    pub tries: i64,
     /// Messages below this UID were there when the numbering was first seen.
     pub first_new_uid: i64,
 }
@@ -72,10 +74,10 @@ impl Store {
 
     /// A lease of zero gives the claim up.
     pub async fn keep_bookmark(&self, name: &str, mark: &Bookmark, lease: Duration) -> Result<(), Fault> {
-        let sql = "UPDATE mailboxes SET numbering = $2, next_uid = $3, first_new_uid = $4, lease_until = {now} + $5
-                   WHERE name = $1";
-        let row =
-            [name.into(), (&mark.numbering).into(), mark.next_uid.into(), mark.first_new_uid.into(), millis(lease)];
+        let sql = "UPDATE mailboxes SET numbering = $2, lease_until = {now} + $3,
+                   next_uid = $4, tries = $5, first_new_uid = $6 WHERE name = $1";
+        let place = [mark.next_uid, mark.tries, mark.first_new_uid].map(Into::into);
+        let row = [[name.into(), (&mark.numbering).into(), millis(lease)], place].concat();
         self.database.execute(sql, &row).await.map(drop)
     }
 

@@ -36,8 +36,6 @@ pub(super) struct Opened {
 pub(super) struct Fetched {
     pub(super) arrived: Option<DateTime<Utc>>,
     pub(super) content: Vec<u8>,
-    /// Why there is no content.
-    pub(super) trouble: Option<String>,
 }
 
 impl Imap {

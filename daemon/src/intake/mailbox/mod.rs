@@ -24,7 +24,7 @@ use tracing::warn;
 
 use self::account::Account;
 use self::imap::Imap;
-use self::round::{Round, Stuck};
+use self::round::Round;
 use super::origin::Origin;
 use super::{Source, Surroundings};
 use crate::backoff;
@@ -84,13 +84,13 @@ impl Mailbox {
     }
 
     /// Reads what is new, unless another node is doing so.
-    async fn visit(&self, node: &Node, stuck: &mut Stuck) -> Result<()> {
+    async fn visit(&self, node: &Node) -> Result<()> {
         let (store, lease) = (&self.origin.engine.store, node.lease);
         let whose = format!("{} {}", self.settings.user, self.settings.folder).to_lowercase();
         let Some(mut bookmark) = store.claim_mailbox(&self.name, &whose, lease).await? else { return Ok(()) };
         let round = async {
             let imap = Imap::connect(&self.account, self.settings.timeout).await?;
-            Round { mailbox: self, imap, bookmark: &mut bookmark, stuck, lease }.run().await
+            Round { mailbox: self, imap, bookmark: &mut bookmark, lease }.run().await
         };
         let outcome = node.stopping.run_until_cancelled(round).await;
         store.keep_bookmark(&self.name, &bookmark, Duration::ZERO).await?;
@@ -112,9 +112,9 @@ impl Source for Mailbox {
     }
 
     async fn run(self: Arc<Self>, node: Arc<Node>, _health: Arc<Health>) {
-        let (mut stuck, mut failures) = (Stuck::default(), 0);
+        let mut failures = 0;
         while !node.stopping.is_cancelled() {
-            let error = self.visit(&node, &mut stuck).await.err().map(|error| format!("{error:#}"));
+            let error = self.visit(&node).await.err().map(|error| format!("{error:#}"));
             failures = if error.is_some() { failures + 1 } else { 0 };
             if let Some(error) = error {
                 warn!("{}: {error}; trying again", self.title());

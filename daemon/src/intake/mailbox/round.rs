@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use chrono::{DateTime, NaiveTime, TimeDelta, Utc};
 use clerkd_agents::Mail;
 use clerkd_books::Error;
@@ -17,23 +17,14 @@ use crate::show::{one_line, time};
 
 /// Of a message as it travels, in which base64 makes its files a third larger.
 const LARGEST_MESSAGE: usize = 50 << 20;
-const MOST_FETCHES: u32 = 5;
+const MOST_TRIES: i64 = 5;
 /// How far the server's clock may be behind.
 const SKEW: TimeDelta = TimeDelta::minutes(5);
-
-/// The message that the server keeps failing to hand over.
-#[derive(Default)]
-pub(super) struct Stuck {
-    uid: i64,
-    failures: u32,
-    why: String,
-}
 
 pub(super) struct Round<'a> {
     pub(super) mailbox: &'a Mailbox,
     pub(super) imap: Imap,
     pub(super) bookmark: &'a mut Bookmark,
-    pub(super) stuck: &'a mut Stuck,
     pub(super) lease: Duration,
 }
 
@@ -45,18 +36,22 @@ impl Round<'_> {
         if self.bookmark.numbering != numbering {
             let last = if opened.messages == 0 { None } else { self.imap.search("UID *").await?.pop() };
             let first_new_uid = last.unwrap_or(0) + 1;
-            *self.bookmark = Bookmark { numbering, next_uid: 1, first_new_uid, ..*self.bookmark };
-            *self.stuck = Stuck::default();
+            *self.bookmark = Bookmark { numbering, next_uid: 1, first_new_uid, tries: 0, ..*self.bookmark };
             origin.engine.store.keep_bookmark(name, self.bookmark, self.lease).await?;
             info!("{}: taking the mail that has arrived since {}", origin.title, self.start().format("%F %T UTC"));
         }
         let uids = if opened.messages == 0 { Vec::new() } else { self.after_bookmark().await? };
         for uid in uids {
-            if let Some(message) = self.receive(uid).await? {
+            // Counted beforehand, so that not even a message that ends the process holds up the others for ever.
+            self.bookmark.tries = if uid == self.bookmark.next_uid { self.bookmark.tries + 1 } else { 1 };
+            self.bookmark.next_uid = uid;
+            origin.engine.store.keep_bookmark(name, self.bookmark, self.lease).await?;
+            let message = self.receive(uid).await.with_context(|| format!("the message with UID {uid}"))?;
+            self.bookmark.tries = 0;
+            if let Some(message) = message {
                 self.mark(uid, &message).await?;
             }
             self.bookmark.next_uid = uid + 1;
-            origin.engine.store.keep_bookmark(name, self.bookmark, self.lease).await?;
         }
         self.bookmark.next_uid = self.bookmark.next_uid.max(self.bookmark.first_new_uid);
         self.imap.leave().await;
@@ -88,14 +83,17 @@ impl Round<'_> {
 
     /// Decides on a message, and stores its workload and its fate. Gives nothing if it has left the folder.
     async fn receive(&mut self, uid: i64) -> Result<Option<Received>> {
-        let Some(fetched) = self.fetch(uid).await? else { return Ok(None) };
+        let is_given_up = self.bookmark.tries > MOST_TRIES;
+        let fetched =
+            if is_given_up { Some(Fetched::default()) } else { self.imap.fetch(uid, LARGEST_MESSAGE + 1).await? };
+        let Some(fetched) = fetched else { return Ok(None) };
         let (store, name) = (&self.mailbox.origin.engine.store, &self.mailbox.name);
-        let mail = match &fetched.trouble {
-            Some(why) => Err(why.clone()),
-            None if fetched.content.len() > LARGEST_MESSAGE => {
-                Err(format!("it is larger than {} MiB", LARGEST_MESSAGE >> 20))
-            }
-            None => block_in_place(|| Mail::open(&fetched.content)).map_err(|why| why.to_string()),
+        let mail = if is_given_up {
+            Err(format!("it could not be read in {MOST_TRIES} tries; the log names it as UID {uid}"))
+        } else if fetched.content.len() > LARGEST_MESSAGE {
+            Err(format!("it is larger than {} MiB", LARGEST_MESSAGE >> 20))
+        } else {
+            block_in_place(|| Mail::open(&fetched.content)).map_err(|why| why.to_string())
         };
         let only_headers = mail.is_err().then(|| MessageParser::default().parse_headers(&fetched.content)).flatten();
         let message = mail.as_ref().map(|mail| &mail.message).ok().or(only_headers.as_ref());
@@ -123,17 +121,6 @@ impl Round<'_> {
         self.report(uid, &received, known).await?;
         store.note_received(&received).await?;
         Ok(Some(received))
-    }
-
-    /// A message that cannot be fetched, while all else works, must not hold up those after it for ever.
-    async fn fetch(&mut self, uid: i64) -> Result<Option<Fetched>> {
-        let failures = if self.stuck.uid == uid { self.stuck.failures } else { 0 };
-        if failures >= MOST_FETCHES {
-            let trouble = Some(format!("it cannot be fetched ({}); its UID is {uid}", self.stuck.why));
-            return Ok(Some(Fetched { trouble, ..Fetched::default() }));
-        }
-        let fetched = self.imap.fetch(uid, LARGEST_MESSAGE + 1).await;
-        fetched.inspect_err(|why| *self.stuck = Stuck { uid, failures: failures + 1, why: why.to_string() })
     }
 
     fn objection(&self, uid: i64, message: Option<&Message>, fetched: &Fetched) -> Option<(Fate, &'static str)> {
