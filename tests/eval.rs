@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use serde_json::{Value, json};
 
 use crate::outside::Endpoint;
-use crate::world::{SALES, World, call, calls, order, refuses, says};
+use crate::world::{Ran, SALES, World, call, calls, order, refuses, says};
 
 const CASE: &str = r#"
 agent = "SALES"
@@ -46,7 +46,7 @@ async fn a_flaky_agent_is_scored_by_its_drafts_and_not_by_its_words() {
     let orders = AtomicU32::new(0);
     world.model.answer(move |turn| match (&*turn.user(), turn.round()) {
         ("spam", _) => call("fail_workload", json!({ "reason": "It is no order." })),
-        (_, 0) => calls([tea_and_mug(if orders.fetch_add(1, Relaxed) % 4 == 0 { 3 } else { 2 })]),
+        (_, 0) => calls([tea_and_mug(if orders.fetch_add(1, Relaxed).is_multiple_of(4) { 3 } else { 2 })]),
         _ => says("I entered 2 of TEA and 1 MUG."),
     });
     let ran = world.cli(&["eval", "cases", "--repeat", "4"]).await.exits(1);
@@ -126,6 +126,19 @@ async fn a_case_is_run_on_its_own_day() {
         format!("today = 2020-02-29{}", CASE.replace("Amount", "'Order Date' = 2020-02-29, Amount")),
     );
     world.cli(&["eval", "case.toml"]).await.exits(0);
+}
+
+#[tokio::test]
+async fn a_replay_on_another_day_shows_no_difference() {
+    let world = World::new(SALES).await;
+    world.model.enter_orders(says("Entered."));
+    let run = ["run", "--agent", "SALES", "--id", "po-1", "--text", "po-1"];
+    // These two zones never have the same date.
+    for (arguments, zone) in [(&run[..], "WEST12"), (&["workloads", "replay", "po-1"], "EAST-14")] {
+        let mut command = world.command(arguments);
+        command.env("TZ", zone);
+        Ran::of(command, "").await.exits(0);
+    }
 }
 
 #[tokio::test]
@@ -222,6 +235,17 @@ async fn reviewed_delegated_and_failed_workloads_replay_and_can_be_cases() {
         replay(&world, id, 0).await;
         assert!(saved_case_passes(&world, id).await.contains(&format!("outcome = \"{outcome}\"")));
     }
+}
+
+#[tokio::test]
+async fn a_child_of_a_batch_replays_and_can_be_a_case_and_the_batch_cannot() {
+    let world = World::new(SALES).await;
+    world.write("orders.csv", "Order,Quantity\nA-1,2\n");
+    world.model.script([calls([order("A-1", 2)]), says("Entered.")]);
+    world.run("batch", &["--file", "orders.csv", "--split"]).await.exits(0);
+    replay(&world, "batch~1", 0).await;
+    assert!(saved_case_passes(&world, "batch~1").await.contains(r#""Order":"A-1""#));
+    world.cli(&["workloads", "save-case", "batch", "batch.toml"]).await.exits(1).says("one of the children");
 }
 
 #[tokio::test]

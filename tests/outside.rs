@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::world::{Ran, World, call, calls, order, says, until};
+use crate::world::{Ran, SALES, World, call, calls, order, says, until};
 
 const TOKEN: &str = "tok/3f9a\"77c1d2";
 /// In place of a status.
@@ -241,8 +241,9 @@ async fn a_program_that_embeds_clerkd_has_its_own_tool() {
         program.exists(),
         "`cargo test` builds the example, unless it is given --test; or build it with --examples"
     );
-    let world = World::new("[agents.SALES]\nmodel = 'main'\ninstructions = ''\ntools = ['*', 'add_freight']").await;
+    let world = World::new(SALES).await;
     world.import("G/L Account", "No.,Name\n6500,Freight\n").await;
+    world.configure(&SALES.replace("'*'", "'*', 'add_freight'"));
     let freight = |kilograms| ("add_freight", json!({ "account": 6500, "kilograms": kilograms }));
     world.model.script([calls([order("po-1", 2), freight(2000), freight(10)]), says("Done.")]);
 
@@ -250,6 +251,7 @@ async fn a_program_that_embeds_clerkd_has_its_own_tool() {
     command.args(["run", "--agent", "SALES", "--text", "Tea."]).current_dir(world.path(""));
     let output = command.output().await.unwrap();
     assert!(output.status.success(), "{output:?}");
+    world.configure(SALES);
     assert!(last_results(&world)[1].contains("at most 1000 kg"));
     assert_eq!(world.sql("SELECT [Amount] FROM [Sales Line] WHERE [No.] = '6500'").await.to_string(), "[[8.5]]");
 }

@@ -9,7 +9,7 @@ use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
 use super::{last_results, resume};
-use crate::world::{Ran, Relay, World, call, calls, says, until};
+use crate::world::{Gate, Ran, Relay, World, call, calls, says, until};
 
 const AGENT: &str = "lease = '1s'\n[agents.SALES]\nmodel = 'main'\ninstructions = ''\ntools = ['freight__*']\n";
 const SCRIPT: &str = "[mcp.freight]\ncommand = 'sh'\nargs = ['server.sh']\nread_only = ['get-rate', 'env']\n";
@@ -151,6 +151,23 @@ async fn a_server_on_http_gets_its_headers_and_is_waited_for_while_it_is_down() 
     relay.restore();
     world.run("po-2", &[]).await.exits(0);
     assert_eq!(last_results(&world), [r#"{"key":"<hidden>","price":0.35}"#]);
+}
+
+#[tokio::test]
+async fn a_call_to_a_server_that_has_gone_is_known_not_to_have_happened() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let serving = tokio::spawn(axum::serve(listener, axum::routing::post(over_http)).into_future());
+    let server = format!("[mcp.freight]\nurl = '{url}'\nheaders = {{ X-Api-Key = '3f9a77c1d2' }}");
+    let (world, gate) = (World::empty(&format!("{AGENT}{server}")).await, Gate::default());
+    world.model.script([call("freight__book", json!({})).after(&gate)]);
+    let (ran, ()) = tokio::join!(world.run("po-1", &[]), async {
+        world.model.until_called(1).await;
+        serving.abort();
+        serving.await.unwrap_err();
+        gate.open();
+    });
+    assert_eq!(ran.exits(1).says("freight__book cannot be used").json()["status"], "queued");
 }
 
 #[tokio::test]

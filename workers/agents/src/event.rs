@@ -1,5 +1,6 @@
 //! What the journal holds. This is a storage format: released entries must stay readable.
 
+use chrono::NaiveDate;
 use clerkd_books::{Drawn, Edit};
 use clerkd_models::{Format, Usage};
 use clerkd_store::Status;
@@ -67,6 +68,8 @@ pub(crate) enum Event {
     Unreached,
     /// The next open call has drawn these numbers; a replay gives it the same.
     Drew(Vec<Drawn>),
+    /// From here on, calls take this for today.
+    Day(NaiveDate),
     /// The engine speaks to the agent.
     Tell {
         about: Topic,

@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use chrono::{DateTime, Local, NaiveDate};
+use chrono::NaiveDate;
 use clerkd_books::{Draft, Fault, Result, Rewind};
 use clerkd_store::{Status, Workload};
 use clerkd_tools::FileRef;
@@ -32,7 +32,8 @@ pub(crate) struct Script {
 
 struct Round {
     worker: String,
-    day: NaiveDate,
+    /// Set if it is not that of the round before.
+    day: Option<NaiveDate>,
     reply: Event,
     results: Vec<Answered>,
 }
@@ -75,7 +76,7 @@ impl Rehearsal {
 
 impl Script {
     /// The next reply and the day on which it was given, provided that it is this agent's.
-    pub(crate) fn reply(&mut self, run: &Run) -> Option<(Event, NaiveDate)> {
+    pub(crate) fn reply(&mut self, run: &Run) -> Option<(Event, Option<NaiveDate>)> {
         let round = self.rounds.pop_front_if(|round| run.frame().is_some_and(|frame| frame.agent == round.worker))?;
         self.played.insert(run.steps.len(), round.results);
         Some((round.reply, round.day))
@@ -117,8 +118,8 @@ impl Recording {
         has_answered && self.workload.status != Status::Failed
     }
 
-    pub fn day(&self) -> NaiveDate {
-        day_of(self.history.run.rounds().next().map_or(self.workload.created_at, |round| round.at))
+    pub fn day(&self) -> Option<NaiveDate> {
+        self.history.run.attempt.as_ref()?.days.first().copied()
     }
 
     /// Those that people gave to its agents' questions, in any attempt.
@@ -164,16 +165,17 @@ impl Engine {
             for event in serde_json::from_str::<Entry>(entry.as_str())?.events {
                 match event {
                     Event::Start { .. } => (replies, numbers) = Default::default(),
-                    Event::Reply { .. } => replies.push(event),
+                    Event::Reply { .. } => replies.push((event, None)),
+                    Event::Day(day) if let Some(round) = replies.last_mut() => round.1 = Some(day),
                     Event::Drew(drawn) => numbers.extend(drawn),
                     _ => {}
                 }
             }
         }
         let History { run, draft, .. } = &recording.history;
-        let round = |(step, reply): (&Step, Event)| {
+        let round = |(step, (reply, day)): (&Step, _)| {
             let StepKind::Round { results, .. } = &step.kind else { return None };
-            Some(Round { worker: step.worker.clone(), day: day_of(step.at), reply, results: results.clone() })
+            Some(Round { worker: step.worker.clone(), day, reply, results: results.clone() })
         };
         let mut rewind = Rewind::of(draft, recording.was_committed()).await?.with_numbers(numbers);
         rewind.ignores_twins = recording.workload.status == Status::Completed;
@@ -185,8 +187,4 @@ impl Engine {
             script: Some(Script { rounds: run.rounds().zip(replies).filter_map(round).collect(), ..Script::default() }),
         })
     }
-}
-
-fn day_of(millis: i64) -> NaiveDate {
-    DateTime::from_timestamp_millis(millis).unwrap_or_default().with_timezone(&Local).date_naive()
 }

@@ -4,6 +4,7 @@
 
 use std::hash::BuildHasher;
 
+use chrono::NaiveDate;
 use clerkd_books::Fault;
 use clerkd_models::{Call, Reply};
 use clerkd_store::Spending;
@@ -72,6 +73,8 @@ pub(crate) struct Attempt {
     pub(crate) team: String,
     /// Its first position in [`Run::steps`].
     pub(crate) first_step: usize,
+    /// Those on which it has called tools.
+    pub(crate) days: Vec<NaiveDate>,
     /// The top agent first.
     pub(crate) frames: Vec<Frame>,
     pub(crate) workers: IndexSet<String>,
@@ -186,6 +189,7 @@ impl Run {
                 (frame.intent, frame.unreached) = (frame.intent.and(Some(true)), frame.unreached + 1);
             }
             Event::Drew(_) => {}
+            Event::Day(day) => self.attempt_mut()?.days.push(day),
             Event::Tell { about, text } => {
                 self.attempt_mut()?.mends += u32::from(about == Topic::Gaps);
                 self.frame_mut()?.warned |= about == Topic::Repeating;

@@ -65,7 +65,7 @@ impl Runner<'_> {
         let Some((reply, day)) = script.and_then(|script| script.reply(&self.run)) else {
             return Err(Halt::Fail(format!("{} would need a reply that is not recorded.", self.frame()?.agent)));
         };
-        self.draft.today = day;
+        self.draft.today = day.unwrap_or(self.draft.today);
         Ok(self.record(reply)?)
     }
 

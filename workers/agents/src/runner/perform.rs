@@ -24,6 +24,9 @@ impl Runner<'_> {
         let unlisted = unlisted.and_then(|_| self.engine.catalogue.get(&call.name).ok());
         let done = match (&*call.name, agent.tool(&call.name, self.has_recipients()).or(unlisted.as_ref())) {
             (_, Some(tool)) => {
+                if self.attempt()?.days.last() != Some(&self.draft.today) {
+                    self.record(Event::Day(self.draft.today))?;
+                }
                 self.draft.grants = agent.grants.clone();
                 match tool.is_outside() {
                     true => Box::pin(self.call_outside(&**tool, &call)).await?,
