@@ -103,16 +103,8 @@ impl Books {
     }
 
     async fn select_where(&self, table: &Arc<Table>, wanted: &[(usize, Value)]) -> Result<Vec<Arc<Record>>, Fault> {
-        let (mut clause, mut values) = ("WHERE TRUE".to_owned(), Vec::new());
-        for (position, value) in wanted {
-            let column = quote(&table.fields[*position].name);
-            if *value == Value::Null {
-                clause += &format!(" AND {column} IS NULL");
-            } else {
-                values.push(value.clone());
-                clause += &format!(" AND {column} = ${}", values.len());
-            }
-        }
+        let mut values = Vec::new();
+        let clause = format!("WHERE {}", equalities(table, wanted, &mut values));
         self.select(table, &clause, &values).await
     }
 
@@ -126,4 +118,19 @@ impl Books {
         let rows = self.database.query(&format!("{} {clause}", storage.select), values, &storage.kinds).await?;
         Ok(rows.into_iter().map(|row| Arc::new(Storage::record(table, row))).collect())
     }
+}
+
+/// The SQL condition that the fields have these values, which it adds to the query's `parameters`.
+pub(crate) fn equalities(table: &Table, wanted: &[(usize, Value)], parameters: &mut Vec<Value>) -> String {
+    let mut condition = "TRUE".to_owned();
+    for (position, value) in wanted {
+        let column = quote(&table.fields[*position].name);
+        if *value == Value::Null {
+            condition += &format!(" AND {column} IS NULL");
+        } else {
+            parameters.push(value.clone());
+            condition += &format!(" AND {column} = ${}", parameters.len());
+        }
+    }
+    condition
 }

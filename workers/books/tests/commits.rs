@@ -171,6 +171,43 @@ async fn a_card_that_is_blocked_before_the_commit_makes_the_draft_stale() {
 }
 
 #[tokio::test]
+async fn a_draft_may_block_a_card_that_it_has_used_but_not_use_it_again_or_delete_it() {
+    let company = Company::sample().await;
+    let mut draft = referring(&company, "C1", "LAST").await;
+    change(&mut draft, "Customer", &["C1"], &[("Blocked", "All")]).await;
+    change(&mut draft, "Item", &["CHAIR"], &[("Sales Blocked", "true")]).await;
+    let chair = get(&draft, "Item", &["CHAIR"]).await;
+    assert!(draft.delete(&chair).unwrap_err().to_string().contains("refers to Item CHAIR"));
+    let mark = draft.mark();
+    let refusal = document(&mut draft, &SALES, "Order", &[(SALES.party, "C1")]).await.unwrap_err();
+    assert!(refusal.to_string().contains("is blocked"), "{refusal}");
+    draft.undo_to(mark);
+
+    assert_eq!(commit(&mut draft).await, Verdict::Committed);
+    assert_eq!(company.stored("Sales Header").await.len(), 1);
+    assert_eq!(show(&*get(&company.draft(), "Customer", &["C1"]).await, &["Blocked"]), "All");
+}
+
+#[tokio::test]
+async fn without_a_reference_a_twin_has_all_the_same_lines_in_any_order() {
+    let company = Company::sample().await;
+    let orders: [(&[_], _); 4] = [
+        (&[("CHAIR", "2"), ("PIN", "1")], "Committed"),
+        (&[("CHAIR", "2"), ("PIN", "2")], "Committed"),
+        (&[("CHAIR", "2")], "Committed"),
+        (&[("PIN", "2"), ("CHAIR", "2.00")], "Review"),
+    ];
+    for (lines, verdict) in orders {
+        let mut draft = company.draft();
+        let header = order(&mut draft, "C1").await;
+        for (number, quantity) in lines {
+            item(&mut draft, &header, number, quantity).await;
+        }
+        assert_verdict(commit(&mut draft).await, verdict, "");
+    }
+}
+
+#[tokio::test]
 async fn a_note_can_be_added_to_an_order_whose_customer_and_item_have_since_been_blocked() {
     let company = company_with_order().await;
     company.import("Customer\nNo.,Blocked\nC1,All\n\nItem\nNo.,Blocked\nCHAIR,true").await;

@@ -6,7 +6,7 @@ use clerkd_db::Value;
 
 use crate::rules::dimensions;
 use crate::rules::general_journal::ACCOUNTS;
-use crate::{Class, Draft, Key, Record, Result, Side, Table, refuse};
+use crate::{Change, Class, Draft, Key, Record, Result, Side, Table, refuse};
 
 /// Far above any real document or journal; it keeps a runaway agent's memory bounded.
 const MOST_RECORDS: usize = 100_000;
@@ -124,6 +124,9 @@ impl Draft {
             refuse!("only a person can delete {record}");
         }
         self.require_grant(&record.table)?;
+        if record.table.class != Class::User {
+            self.require_unused(record)?;
+        }
         self.amend(record, Some(record), |change| change.after = None);
         Ok(())
     }
@@ -133,17 +136,14 @@ impl Draft {
         let Some(change) = self.change(&record.table, &record.key()) else {
             refuse!("{record} was not made or changed in this workload, so there is nothing to take back");
         };
-        if change.before.is_none()
-            && !record.table.class.is_paperwork()
-            && let Some(user) = self.user_of(record)
-        {
-            refuse!("{user} refers to {record}; change or discard that first");
+        if change.before.is_none() && !record.table.class.is_paperwork() {
+            self.require_unused(record)?;
         }
         let journal_total = change.stated_total.filter(|_| record.table.class == Class::Journal);
         self.revert_with_attachments(record);
         let heir = self.new_records(&record.table).next_back().cloned();
         if let Some((line, total)) = heir.zip(journal_total) {
-            self.state_total(&line, total);
+            self.amend(&line, None, |change| change.stated_total = Some(total));
         }
         match &record.table.rules {
             Some(rules) => rules.discarded(self, record).await,
@@ -151,8 +151,8 @@ impl Draft {
         }
     }
 
-    /// A record of this draft that holds the key of this card.
-    fn user_of(&self, card: &Record) -> Option<&Arc<Record>> {
+    /// Refuses if a record of this draft holds the key of this card.
+    fn require_unused(&self, card: &Record) -> Result<()> {
         let (table, key) = (&*card.table.name, card.key());
         let typed = [("Type", "No."), ACCOUNTS[0], ACCOUNTS[1]];
         let refers = |record: &&Arc<Record>| {
@@ -165,7 +165,11 @@ impl Draft {
             let mut fields = record.table.fields.iter().zip(&record.values);
             typed.iter().any(by_type) || fields.any(|(field, value)| field.relation == Some(table) && *value == key[0])
         };
-        self.changes().filter_map(|change| change.after.as_ref()).filter(refers).find(|it| it.link() != card.link())
+        let mut users = self.changes().filter_map(|change| change.after.as_ref()).filter(refers);
+        match users.find(|user| user.link() != card.link()) {
+            Some(user) => refuse!("{user} refers to {card}; change or discard that first"),
+            None => Ok(()),
+        }
     }
 
     /// Brings a record into the draft because of a write to `written`, and notes if that needs a review.
@@ -226,10 +230,21 @@ impl Draft {
     pub(crate) async fn consult(&mut self, table: &str, key: &[Value]) -> Result<Option<Arc<Record>>> {
         let table = &self.books.catalog[table];
         let record = self.get(table, key).await?;
-        let is_stored = self.relied_on.is_some() && self.change(table, key).is_none();
-        if let (Some(relied_on), Some(record), true) = (&mut self.relied_on, &record, is_stored) {
+        if let Some(change) = self.relied_on.as_ref().and_then(|_| self.change(table, key)) {
+            return Ok(record.map(|card| without_own_blocks(card, change)));
+        }
+        if let (Some(relied_on), Some(record)) = (&mut self.relied_on, &record) {
             relied_on.insert((table.id, key.to_vec()), record.clone());
         }
         Ok(record)
     }
+}
+
+/// A block that a draft sets bars what comes after it, and not what the draft had entered by then.
+fn without_own_blocks(mut card: Arc<Record>, change: &Change) -> Arc<Record> {
+    let fields = &change.record().table.fields;
+    for position in change.changed_fields().filter(|position| fields[*position].name.ends_with("Blocked")) {
+        Arc::make_mut(&mut card).values[position] = fields[position].default.clone();
+    }
+    card
 }

@@ -10,6 +10,7 @@ use foldhash::HashMap;
 
 use super::digest;
 use super::documents::is_credit;
+use crate::books::equalities;
 use crate::draft::Inspection;
 use crate::storage::sql_name;
 use crate::{Catalog, Change, Draft, PURCHASES, Record, Result, SALES, Side};
@@ -144,10 +145,24 @@ async fn by_reference(
 }
 
 async fn by_lines(draft: &Draft, side: &Side, header: &Record, lines: &[Arc<Record>]) -> Result<Vec<String>> {
-    let fields = side.references.iter().chain([&side.party, &"Document Date", &"Document Type"]);
-    let wanted: Vec<_> = fields.map(|field| (header.table.position(field), header[field].clone())).collect();
+    // A party may have thousands of documents on one day, so only those that share the largest line are read.
+    let priced = lines.iter().filter(|line| line.has("Type"));
+    let Some(largest) = priced.max_by_key(|line| line.decimal("Line Amount")) else { return Ok(Vec::new()) };
+    let mut values = Vec::new();
+    let mut like = |record: &Record, fields: &[&str]| {
+        let wanted: Vec<_> = fields.iter().map(|field| (record.table.position(field), record[field].clone())).collect();
+        equalities(&record.table, &wanted, &mut values)
+    };
+    // Unlike EXISTS, a count keeps the planner to the lines' key.
+    let clause = format!(
+        r#"AS h WHERE {} AND 0 < (SELECT count(*) FROM {} WHERE "Document Type" = h."Document Type"
+                                  AND "Document No." = h."No." AND {})"#,
+        like(header, &[side.references, &[side.party, "Document Date", "Document Type"]].concat()),
+        draft.books.sql_name(&largest.table),
+        like(largest, &["No.", "Line Amount"]),
+    );
     let (own, mut twins) = (content(side, lines), Vec::new());
-    for other in draft.books.find(&header.table, &wanted).await? {
+    for other in draft.books.select(&header.table, &clause, &values).await? {
         if other["No."] != header["No."] && content(side, &draft.lines(&other).await?) == own {
             twins.push(format!("the open document {}", other["No."]));
         }
