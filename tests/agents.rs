@@ -177,6 +177,13 @@ async fn the_same_id_is_the_same_workload_unless_its_content_differs() {
     world.run("A", &[]).await.exits(0).says("not repeated");
     world.run("A", &["--expect", "Sales Header"]).await.exits(2).says("other content");
     assert_eq!((world.model.calls(), world.orders().await.len()), (2, 1));
+
+    world.submit("B", &["--notify", "a@example.com", "--notify", "b@example.com"]).await;
+    for (recipients, status) in [("a@example.com; b@example.com", 0), ("a@example.com", 1)] {
+        let message = json!({ "id": "B", "agent": "SALES", "text": "B", "email_recipients": recipients });
+        world.write("b.jsonl", message.to_string());
+        world.cli(&["submit", "--jsonl", "b.jsonl"]).await.exits(status);
+    }
 }
 
 #[tokio::test]

@@ -79,3 +79,13 @@ async fn one_bad_address_keeps_the_mail_from_nobody_else_and_is_reported() {
     world.cli(&["outbox", "list"]).await.says("nobody@example.com").says("no such user");
     world.cli(&["check"]).await.exits(1).says("undelivered");
 }
+
+#[tokio::test]
+async fn a_models_endless_words_are_abridged_in_the_mail_and_kept_with_the_workload() {
+    let world = World::new(SALES).await;
+    let words = "word ".repeat(200_000) + "end";
+    world.model.script([says(&words)]);
+    assert_eq!(world.run("w", &["--notify", "a@example.com"]).await.exits(0).json()["summary"], words);
+    let text = world.smtp.mails()[0].text();
+    assert!(text.len() < 25_000 && text.contains("has the rest"), "{} bytes", text.len());
+}

@@ -9,6 +9,7 @@ mod demo;
 mod documents;
 mod eval;
 mod events;
+mod faults;
 mod folders;
 mod mail;
 mod mailboxes;

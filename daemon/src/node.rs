@@ -20,7 +20,7 @@ use tracing::{Instrument, error_span, info, warn};
 
 use crate::backoff;
 
-const POLL: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(100);
 /// The parents of batches take no slot, since they only wait; each keeps its file's rows, so they are bounded too.
 const MOST_BATCHES: usize = 16;
 const LARGEST_CLAIM: usize = 256;
@@ -134,14 +134,17 @@ impl Node {
     }
 
     /// Renews this node's leases and reaps those of dead nodes, for ever.
+    ///
+    /// While an import or an outage keeps the database from taking writes, the leases of living nodes run out too. So
+    /// after one, nothing is reaped until they have had time to renew.
     pub(crate) async fn keep_leases(&self) {
-        let mut failures = 0;
+        let (mut failures, mut truce) = (0, Instant::now());
         loop {
             sleep((self.lease / 6).min(Duration::from_secs(1))).await;
-            match self.tend().await {
+            match self.tend(&mut truce).await {
                 Ok(()) => failures = 0,
                 Err(error) => {
-                    failures += 1;
+                    (failures, truce) = (failures + 1, Instant::now() + self.lease / 2);
                     if u32::is_power_of_two(failures) {
                         warn!("cannot renew leases ({error}); trying again");
                     }
@@ -150,7 +153,7 @@ impl Node {
         }
     }
 
-    async fn tend(&self) -> anyhow::Result<()> {
+    async fn tend(&self, truce: &mut Instant) -> anyhow::Result<()> {
         let (store, now) = (&self.engine.store, Instant::now());
         let due: Vec<_> = self
             .held
@@ -163,7 +166,17 @@ impl Node {
         for lease in &due {
             self.held.lock().entry(lease.clone()).and_modify(|at| *at = now);
         }
-        if let reaped @ 1.. = store.reap().await? {
+        let has_expired = store.has_expired_leases().await?;
+        if has_expired {
+            store.database.write(clerkd_store::probe()).await?;
+        }
+        if now.elapsed() > self.lease / 3 {
+            *truce = Instant::now() + self.lease / 2;
+        }
+        if has_expired
+            && now >= *truce
+            && let reaped @ 1.. = store.reap().await?
+        {
             warn!("{reaped} workloads have lost their node");
         }
         Ok(self.engine.refresh_budget().await?)

@@ -90,7 +90,8 @@ fn about_batch(notice: &Notice) -> (&'static str, &'static str, &'static str, Ve
         (_, Status::Completed) => ("Batch completed", GREEN, &[]),
         _ => ("Batch ended with failures", RED, &[("To try the failed ones again", "retry")]),
     };
-    let saved = "What the completed ones have entered is saved. The workbook has each row with its outcome.".to_owned();
+    let workbook = if notice.files.is_empty() { "" } else { " The workbook has each row with its outcome." };
+    let saved = format!("What the completed ones have entered is saved.{workbook}");
     let steps = next.iter().map(|(purpose, verb)| format!("{purpose}: {}", command(notice, verb)));
     (headline, colour, "", [saved].into_iter().chain(steps).collect())
 }

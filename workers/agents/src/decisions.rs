@@ -54,8 +54,7 @@ impl Engine {
     /// The workload's batch, if all that is left of that is to report; it needs no model for this.
     pub async fn batch_at_rest(&self, child: &str) -> Result<Option<String>> {
         let Some(parent) = crate::batch::parent_of(child) else { return Ok(None) };
-        let stored = self.workload(parent).await?.progress.unwrap_or_default();
-        let Progress { children, fed, .. } = serde_json::from_str(&stored).map_err(Fault::from)?;
+        let Progress { children, fed, .. } = self.progress_of(parent).await?;
         let open = self.store.children_that_are(parent, [Status::Queued, Status::Running]).await?;
         Ok((fed == children && open.is_empty()).then(|| parent.to_owned()))
     }

@@ -1,12 +1,12 @@
-//! What programs are told when a workload ends.
+//! What programs are told when a workload ends, and ending one that cannot be run.
 
 use clerkd_books::Fault;
-use clerkd_db::Batch;
+use clerkd_db::{Batch, WriteError};
 use clerkd_store::{Lease, Outlet, Settlement, Spending, Status};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{Engine, ReplyTo};
+use crate::{BatchState, Content, Engine, Notice, ReplyTo, Request};
 
 /// An event in the outbox.
 #[derive(Serialize, Deserialize)]
@@ -39,6 +39,24 @@ pub(crate) struct Subject<'a> {
 }
 
 impl Engine {
+    /// Fails a workload whose state cannot be read or written, so that it is not claimed for ever. Those who wait for
+    /// it are told, if its request still says who they are.
+    pub async fn abandon(&self, lease: &Lease, why: &Fault) -> Result<(), WriteError> {
+        let Some(workload) = self.store.workload(lease.id.as_str()).await? else { return Ok(()) };
+        let (request, error) = (serde_json::from_str::<Request>(&workload.request).ok(), why.to_string());
+        let reply_to = request.as_ref().and_then(|request| request.reply_to.as_deref());
+        let subject = Subject { lease, agent: &workload.agent, reply_to, dry_run: workload.dry_run };
+        let to = Settlement { error: Some(&error), spending: workload.spending, ..Status::Failed.into() };
+        let mut batch = Batch::default();
+        self.settle(&mut batch, &subject, &to)?;
+        if let Some(request) = request.as_ref().filter(|request| !request.recipients.is_empty() && !workload.dry_run) {
+            let state = self.has_children(&workload.id).await?.then_some(BatchState::Ended);
+            let notice = Notice { batch: state, ..Notice::new(&subject, request, to.status, to.error) };
+            Content::Notice(notice).post(&mut batch, &workload.id, &request.recipients)?;
+        }
+        self.store.database.write(batch).await
+    }
+
     /// Adds the change of status to a write, with an event for each listener if the workload ends by it.
     pub(crate) fn settle(&self, batch: &mut Batch, subject: &Subject<'_>, to: &Settlement<'_>) -> Result<(), Fault> {
         clerkd_store::settle(batch, subject.lease, to);

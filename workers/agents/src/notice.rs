@@ -1,13 +1,19 @@
 //! What recipients are told. The records come from the draft that was committed, never from a model's words.
 
-use clerkd_books::{Change, Class, Draft, Record, Result, Side, Value};
-use clerkd_store::Status;
+use clerkd_books::{Change, Class, Draft, Fault, Record, Result, Side, Value};
+use clerkd_db::Batch;
+use clerkd_store::{Outlet, Status};
 use clerkd_tools::{FileRef, Message};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
+use crate::Request;
+use crate::ending::Subject;
+
 const RECORDS_LISTED: usize = 200;
 const LINES_LISTED: usize = 30;
+/// In characters. A model's words must not make the mail too large for its server.
+const LONGEST_WORDS: usize = 20_000;
 
 /// A mail in the outbox.
 #[derive(Debug, Serialize, Deserialize)]
@@ -63,6 +69,41 @@ pub struct Written {
     pub amount: Option<String>,
     /// A document's lines, or the fields that change: each a text and an amount.
     pub details: Vec<(String, String)>,
+}
+
+impl Content {
+    /// Adds the mail to a write.
+    pub(crate) fn post(self, batch: &mut Batch, workload: &str, to: &[String]) -> Result<(), Fault> {
+        let letter = serde_json::to_string(&Letter { to: to.to_vec(), content: self })?;
+        clerkd_store::post(batch, Outlet::Mail, workload, &uuid::Uuid::now_v7().simple().to_string(), &letter);
+        Ok(())
+    }
+}
+
+impl Notice {
+    /// With no summary, records or files.
+    pub(crate) fn new(subject: &Subject<'_>, request: &Request, status: Status, why: Option<&str>) -> Self {
+        Self {
+            id: subject.lease.id.to_string(),
+            agent: subject.agent.to_owned(),
+            status,
+            request: request.text.chars().take(500).collect(),
+            summary: None,
+            why: why.map(abridged),
+            asks: false,
+            batch: None,
+            records: Vec::new(),
+            more_records: 0,
+            files: Vec::new(),
+        }
+    }
+}
+
+pub(crate) fn abridged(words: &str) -> String {
+    match words.char_indices().nth(LONGEST_WORDS) {
+        Some((end, _)) => format!("{}… (`clerkd workloads show` has the rest)", &words[..end]),
+        None => words.to_owned(),
+    }
 }
 
 impl Written {

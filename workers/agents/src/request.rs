@@ -119,6 +119,9 @@ impl Submission {
     /// Of the content as the sender gave it, so that a redelivery is a repeat even after its template has changed.
     fn digest(&self) -> Result<String, Fault> {
         let serde_json::Value::Object(mut given) = serde_json::to_value(self)? else { return Ok(String::new()) };
+        // The command line and a message spell one list of recipients differently.
+        let listed = addresses(self.email_recipients.as_deref().unwrap_or_default()).collect::<Vec<_>>().join(";");
+        given["email_recipients"] = Some(listed).filter(|listed| !listed.is_empty()).into();
         given.retain(|_, value| !value.is_null());
         Ok(Value::from(&Sha256::digest(serde_json::to_vec(&given)?)[..16]).to_string())
     }
@@ -139,9 +142,13 @@ impl Submission {
     }
 }
 
+fn addresses(list: &str) -> impl Iterator<Item = &str> {
+    list.split([';', ',']).map(str::trim).filter(|given| !given.is_empty())
+}
+
 fn recipients(list: &str) -> Result<Vec<String>> {
     let mut recipients: Vec<String> = Vec::new();
-    for given in list.split([';', ',']).map(str::trim).filter(|given| !given.is_empty()) {
+    for given in addresses(list) {
         let Ok(mailbox) = given.parse::<lettre::message::Mailbox>() else {
             refuse!("the recipient \"{}\" is not an email address; separate addresses with ;", names::shortened(given));
         };

@@ -46,9 +46,13 @@ impl Fault {
             let lasting = matches!(error, sqlx::Error::ColumnDecode { .. } | sqlx::Error::Encode(_));
             return fault(lasting, format!("database: {error}"));
         };
-        // PostgreSQL's classes for bad data and exceeded limits, and SQLite's "too big".
         let code = refusal.code().unwrap_or_default();
-        let lasting = code == "18" || (code.len() == 5 && (code.starts_with("22") || code.starts_with("54")));
+        let lasting = match code.len() {
+            // PostgreSQL's classes for bad data, broken constraints, exceeded limits and a trigger's refusal.
+            5 => ["22", "23", "54", "P0"].iter().any(|class| code.starts_with(class)),
+            // SQLite's "too big" and "constraint", in the low byte.
+            _ => code.parse().is_ok_and(|code: u32| matches!(code & 0xff, 18 | 19)),
+        };
         fault(lasting, format!("database: {}", refusal.message()))
     }
 }

@@ -40,6 +40,7 @@ const TAKE: &str =
     "UPDATE workloads SET status = 'running', epoch = epoch + 1, lease_until = {now} + $1, reason = NULL";
 const TAKEN: &str = "RETURNING id, epoch, agent, request, dry_run,
     EXISTS (SELECT 1 FROM journal WHERE workload_id = workloads.id) AS has_begun";
+const EXPIRED: &str = "SELECT id FROM workloads WHERE status = 'running' AND lease_until < {now}";
 /// Nobody resumes a dry run.
 const GIVE_UP: &str =
     "status = CASE WHEN w.dry_run THEN 'cancelled' ELSE 'queued' END, epoch = w.epoch + 1, lease_until = NULL";
@@ -100,14 +101,13 @@ impl Store {
         self.database.write(batch).await
     }
 
+    pub async fn has_expired_leases(&self) -> Result<bool, Fault> {
+        Ok(!self.database.query(&format!("{EXPIRED} LIMIT 1"), &[], &[Text]).await?.is_empty())
+    }
+
     /// Puts the workloads whose leases have run out back in the queue, and counts them.
     pub async fn reap(&self) -> Result<u64, Fault> {
-        let expired = "SELECT id FROM workloads WHERE status = 'running' AND lease_until < {now}";
-        // Look first: a write that had to wait out an import would find every lease expired, this node's too.
-        if self.database.query(&format!("{expired} LIMIT 1"), &[], &[Text]).await?.is_empty() {
-            return Ok(0);
-        }
-        let sql = format!("UPDATE workloads AS w SET {GIVE_UP} WHERE id IN ({expired} {{skip_locked}})");
+        let sql = format!("UPDATE workloads AS w SET {GIVE_UP} WHERE id IN ({EXPIRED} {{skip_locked}})");
         let reaped = self.database.execute(&sql, &[]).await?;
         self.cancel_orphans().await?;
         Ok(reaped)

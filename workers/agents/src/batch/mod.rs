@@ -10,7 +10,7 @@ mod rows;
 
 use std::num::NonZeroU32;
 
-use clerkd_books::{Result, refuse};
+use clerkd_books::{Fault, Result, refuse};
 use clerkd_sheets::{DateOrder, DecimalMark};
 use clerkd_store::{Child, Spending, Status};
 use clerkd_tools::FileRef;
@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::pace::{Pace, Tally};
 pub(crate) use self::results::{MOST_LINKS, workbook};
 pub(crate) use self::rows::Rows;
+use crate::Engine;
 
 /// Each child gets a copy.
 const LONGEST_TEXT: usize = 32 << 10;
@@ -101,6 +102,18 @@ pub(crate) fn child_id(parent: &str, index: usize) -> String {
 /// No sender may use an id that has a parent.
 pub(crate) fn parent_of(id: &str) -> Option<&str> {
     id.rsplit_once('~').filter(|(_, number)| number.parse::<u32>().is_ok()).map(|(parent, _)| parent)
+}
+
+impl Engine {
+    /// All zero for a workload that is no batch.
+    pub(crate) async fn progress_of(&self, id: &str) -> Result<Progress, Fault> {
+        let stored = self.store.workload(id).await?.and_then(|workload| workload.progress);
+        Ok(serde_json::from_str(stored.as_deref().unwrap_or("{}"))?)
+    }
+
+    pub(crate) async fn has_children(&self, id: &str) -> Result<bool, Fault> {
+        Ok(self.progress_of(id).await?.fed > 0)
+    }
 }
 
 impl Progress {

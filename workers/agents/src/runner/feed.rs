@@ -82,8 +82,7 @@ impl Runner<'_> {
             Ok(Err(error)) => return Err(Halt::Fail(format!("{} cannot be split: {error}", file.name))),
             Err(_) => return Err(Halt::Fail(format!("{} is damaged, and cannot be read.", file.name))),
         };
-        let stored = self.engine.workload(id).await?.progress.unwrap_or_default();
-        let Progress { children, fed, .. } = serde_json::from_str(&stored).map_err(Fault::from)?;
+        let Progress { children, fed, .. } = self.engine.progress_of(id).await?;
         if fed > 0 && children != rows.children() {
             return Err(Halt::Fail(format!(
                 "{} now splits into other children than the {children} it began with.",

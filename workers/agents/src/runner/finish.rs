@@ -6,13 +6,14 @@ use std::mem::discriminant;
 
 use clerkd_books::{Commit, Error, Fault, Value, Verdict, names};
 use clerkd_db::{Batch, WriteError};
-use clerkd_store::{Outlet, Settlement, Status};
+use clerkd_store::{Settlement, Status};
 use serde::Serialize;
 
 use super::{Halt, Runner, Stop};
 use crate::ending::Subject;
 use crate::event::{Event, Topic, Wait};
-use crate::{BatchState, Content, Job, Letter, Notice, Run, Written};
+use crate::notice::abridged;
+use crate::{BatchState, Content, Job, Notice, Run, Written};
 
 const MOST_MENDS: u32 = 2;
 const MOST_RERUNS: u32 = 5;
@@ -100,7 +101,12 @@ impl Runner<'_> {
             serde_json::to_string(&links.filter(|_| !self.job.dry_run).collect::<Vec<_>>()).map_err(Fault::from)?;
         self.settle(&mut batch, Settlement { links: Some(&links), ..Status::Completed.into() }).await?;
         let with_ending = |write: &mut Batch| write.extend(&batch);
-        let verdict = self.draft.commit(Commit { with: Some(&with_ending), ..commit }).await.map_err(Halt::Write)?;
+        let verdict = self.draft.commit(Commit { with: Some(&with_ending), ..commit }).await;
+        // If only the books refuse for now, the last reply must not be paid for again at each attempt.
+        if matches!(&verdict, Err(WriteError::Fault(fault)) if !fault.is_lasting()) && self.pending.is_worth_a_write {
+            self.flush().await?;
+        }
+        let verdict = verdict.map_err(Halt::Write)?;
         if verdict == Verdict::Committed {
             self.run.apply(end)?;
             self.journalled();
@@ -165,11 +171,8 @@ impl Runner<'_> {
             None => Settlement { summary: self.run.summary(), spending: self.run.spending, ..to },
         };
         let Job { lease, agent, request, dry_run, .. } = &self.job;
-        self.engine.settle(
-            batch,
-            &Subject { lease, agent, reply_to: request.reply_to.as_deref(), dry_run: *dry_run },
-            &to,
-        )?;
+        let subject = Subject { lease, agent, reply_to: request.reply_to.as_deref(), dry_run: *dry_run };
+        self.engine.settle(batch, &subject, &to)?;
         let is_news = match to.status {
             Status::Queued => false,
             Status::Waiting => self.pending.is_worth_a_write,
@@ -178,41 +181,32 @@ impl Runner<'_> {
         if !self.has_recipients() || *dry_run || !is_news {
             return Ok(());
         }
-        let notice = Box::pin(self.notice(&to)).await.map_err(|error| match error {
+        let notice = Box::pin(self.notice(&subject, &to)).await.map_err(|error| match error {
             Error::Fault(fault) => fault,
             Error::Refused(why) => Fault::lasting(why),
         });
         let written =
             self.run.attempt.iter().filter(|_| to.status == Status::Completed).flat_map(|attempt| &attempt.mails);
         for content in written.cloned().map(Content::Message).chain([Content::Notice(notice?)]) {
-            let letter = serde_json::to_string(&Letter { to: self.job.request.recipients.clone(), content })?;
-            clerkd_store::post(
-                batch,
-                Outlet::Mail,
-                lease.id.as_str(),
-                &uuid::Uuid::now_v7().simple().to_string(),
-                &letter,
-            );
+            content.post(batch, subject.lease.id.as_str(), &request.recipients)?;
         }
         Ok(())
     }
 
-    async fn notice(&self, to: &Settlement<'_>) -> Result<Notice, Error> {
+    async fn notice(&self, subject: &Subject<'_>, to: &Settlement<'_>) -> Result<Notice, Error> {
+        let id = subject.lease.id.as_str();
         let under_review = matches!(self.run.waiting, Some(Wait::Review(_)));
         let (records, more_records) = match to.status == Status::Completed || under_review {
             true => Written::list(&self.draft).await?,
             false => Default::default(),
         };
+        let is_batch = self.totals.is_some() || (self.job.is_batch() && self.engine.has_children(id).await?);
+        let why = to.error.or(to.reason).or(self.totals.as_ref().and(to.summary));
         Ok(Notice {
-            id: self.job.lease.id.to_string(),
-            agent: self.job.agent.clone(),
-            status: to.status,
-            request: self.job.request.text.chars().take(500).collect(),
             // The last words of an agent that failed may well claim success.
-            summary: to.summary.filter(|_| to.status == Status::Completed && self.totals.is_none()).map(str::to_owned),
-            why: to.error.or(to.reason).or(self.totals.as_ref().and(to.summary)).map(str::to_owned),
+            summary: to.summary.filter(|_| to.status == Status::Completed && !is_batch).map(abridged),
             asks: matches!(self.run.waiting, Some(Wait::Question(_))),
-            batch: self.totals.as_ref().map(|_| match &self.run.waiting {
+            batch: is_batch.then_some(match &self.run.waiting {
                 Some(Wait::Children(_)) => BatchState::ChildrenWait,
                 Some(_) => BatchState::Paused,
                 None => BatchState::Ended,
@@ -220,6 +214,7 @@ impl Runner<'_> {
             records,
             more_records,
             files: self.run.files.clone(),
+            ..Notice::new(subject, &self.job.request, to.status, why)
         })
     }
 }

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use clerkd_books::{Draft, Error, Fault};
 use clerkd_db::{Batch, WriteError};
-use clerkd_store::{Lease, Status};
+use clerkd_store::Status;
 use futures_util::FutureExt;
 
 use self::ask::Talk;
@@ -100,18 +100,6 @@ impl Engine {
             Err(WriteError::Fault(fault)) => return Err(fault),
         };
         Ok((stop, History { run: runner.run, draft: runner.draft, entries: runner.entries }))
-    }
-
-    /// Fails a workload whose stored state cannot be read, so that it is not claimed for ever.
-    pub async fn abandon(&self, lease: &Lease, why: &Fault) -> Result<(), WriteError> {
-        let mut batch = Batch::default();
-        let error = why.to_string();
-        clerkd_store::settle(
-            &mut batch,
-            lease,
-            &clerkd_store::Settlement { error: Some(&error), ..Status::Failed.into() },
-        );
-        self.store.database.write(batch).await
     }
 }
 
