@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
+use sha2::{Digest, Sha256};
 
 use crate::{Declaration, Result, Table, names, refuse, tables};
 
@@ -21,9 +22,13 @@ impl Catalog {
     pub fn new(declared: &IndexMap<String, Declaration>) -> Result<Self> {
         let mut catalog = Self { tables: Vec::new(), ids: HashMap::default() };
         tables::built_in().into_iter().for_each(|table| catalog.add(table));
-        for (number, (name, declaration)) in (FIRST_USER_TABLE..).zip(declared) {
+        for (name, declaration) in declared {
+            let number = user_table_number(name);
             if let Some(taken) = catalog.find(name) {
                 refuse!("[tables.\"{name}\"]: there is already a table \"{}\"; choose another name", taken.name);
+            }
+            if let Some(taken) = catalog.find(&number.to_string()) {
+                refuse!("[tables.\"{name}\"]: its name gives it the number of \"{}\"; choose another", taken.name);
             }
             match declaration.table(number, name) {
                 Ok(table) => catalog.add(table),
@@ -56,6 +61,12 @@ impl Catalog {
             None => refuse!("{}", names::unknown("table", name, self.tables.iter().map(|table| &*table.name))),
         }
     }
+}
+
+/// Attachments store it, so it follows from the name alone, as the table's rows do.
+fn user_table_number(name: &str) -> u32 {
+    let hash = Sha256::digest(names::plain(name));
+    FIRST_USER_TABLE + (u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]) >> 2)
 }
 
 /// A table that the code names. It panics if there is none.

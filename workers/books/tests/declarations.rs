@@ -96,3 +96,12 @@ async fn random_changes_of_many_rows_lose_none() {
         assert_eq!(found, expected, "{key:?} {id} {tier} {price}");
     }
 }
+
+#[test]
+fn a_tables_number_outlasts_reordering_and_respelling() {
+    let number = |tables: &[&str]| {
+        let declared: Vec<_> = tables.iter().map(|table| declared(table, &["id"], "id:code")).collect();
+        clerkd_books::Catalog::new(&toml::from_str(&declared.join("\n")).unwrap()).unwrap()["plans"].number
+    };
+    assert_eq!([number(&["plans", "sites"]), number(&["sites", "areas", "PLANS"])], [822_213_226; 2]);
+}
