@@ -31,7 +31,7 @@ pub use changes::Changed;
 pub use clerkd_db::{Fault, Kind, Value};
 pub use date_formula::DateFormula;
 pub use declaration::{ColumnType, Declaration, Input, Parameter};
-pub use draft::{Change, Commit, Draft, Drawn, Edit, Mark, Rewind, Verdict};
+pub use draft::{Change, Commit, Draft, Drawn, Edit, Mark, Rewind, StatedTotal, Verdict};
 pub use error::{Error, Result};
 pub use field::{Field, FieldType, Period, Search, Sum, upper_case};
 pub use filter::{Comparison, Filter};

@@ -60,7 +60,7 @@ async fn a_whole_document_is_one_call_that_happens_entirely_or_not_at_all() {
 }
 
 #[tokio::test]
-async fn a_total_that_is_off_waits_for_review_until_a_line_or_the_total_is_corrected() {
+async fn a_total_that_is_off_waits_for_review_until_a_line_is_corrected_and_also_if_it_is_changed_to_fit() {
     let company = Company::sample().await;
     let mut clerk = Clerk::new(company.draft().dry()).await;
     let made = clerk.call("create_purchase_document", invoice("BOOK", "181.01")).await;
@@ -71,7 +71,7 @@ async fn a_total_that_is_off_waits_for_review_until_a_line_or_the_total_is_corre
 
     clerk.set_line(10000, json!({ "Quantity": 4 })).await;
     assert_eq!(clerk.call("update_fields", json!({ "stated_total": 241.01 })).await.get("note"), None);
-    assert_eq!(clerk.commit().await, Verdict::Committed);
+    assert_verdict(clerk.commit().await, "Review", "241.01 without VAT, but the agent first read 181.01");
     clerk.find("Item", &["PIN"]).await;
     clerk.refused("update_fields", json!({ "stated_total": 1 }), "only for a document").await;
 }

@@ -60,6 +60,8 @@ async fn a_journals_stated_total_is_held_against_its_debits() {
     let refund = json!({ "Account No.": "6100", "Amount": -20, "Bal. Account No.": "1000" });
     clerk.call(JOURNAL, json!({ "fields": refund })).await;
     clerk.call("update_fields", json!({ "stated_total": 50 })).await;
+    assert_verdict(clerk.commit().await, "Review", "debits add up to 50, but the agent first read 40");
+    clerk.call("update_fields", json!({ "fields": { "Amount": -10 }, "stated_total": 40 })).await;
     assert_eq!(clerk.commit().await, Verdict::Committed);
 }
 

@@ -7,11 +7,10 @@ use std::sync::Arc;
 
 use clerkd_db::Fault;
 use indexmap::IndexMap;
-use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::record::stored_key;
-use crate::{Change, Draft, Link, Record};
+use crate::{Change, Draft, Link, Record, StatedTotal};
 
 /// What happened to one record since the last edit.
 #[derive(Debug, Serialize, Deserialize)]
@@ -23,7 +22,7 @@ pub struct Edit {
     /// None if the record leaves the draft.
     to: Option<Difference>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    stated_total: Option<Decimal>,
+    stated_total: Option<StatedTotal>,
     #[serde(default, skip_serializing_if = "is_default")]
     ungranted: bool,
     #[serde(default, skip_serializing_if = "is_default")]

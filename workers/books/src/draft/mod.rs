@@ -24,6 +24,7 @@ pub(crate) use self::commit::Inspection;
 pub use self::commit::{Commit, Verdict};
 pub use self::edits::Edit;
 pub use self::rewind::{Drawn, Rewind};
+pub use self::totals::StatedTotal;
 use crate::record::stored_key;
 use crate::rules::dimensions::KnownSets;
 use crate::rules::general_journal::imbalance;
@@ -38,7 +39,7 @@ pub struct Change {
     /// None if it is deleted.
     pub after: Option<Arc<Record>>,
     /// The total that the source document gives.
-    pub stated_total: Option<Decimal>,
+    pub stated_total: Option<StatedTotal>,
     /// An existing record was changed by an agent without the grant.
     pub ungranted: bool,
 }

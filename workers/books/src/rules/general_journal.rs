@@ -89,8 +89,8 @@ impl Rules for GeneralJournalRules {
             }
             if let Some(stated) = change.stated_total {
                 let total = debits(draft.new_records(&line.table));
-                if total != stated {
-                    found.doubt(format!("The journal's debits add up to {total}, but its source says {stated}."));
+                if let Some(objection) = stated.objection(total) {
+                    found.doubt(format!("The journal's debits add up to {total}, but {objection}."));
                 }
             }
         }

@@ -92,11 +92,9 @@ impl Rules for HeaderRules {
                 found.gaps.push(format!("{header} has no lines."));
             }
             let total: Decimal = lines.iter().map(|line| line.decimal("Amount")).sum();
-            if let Some(stated) = change.stated_total.filter(|stated| *stated != total) {
+            if let Some(objection) = change.stated_total.and_then(|stated| stated.objection(total)) {
                 let total = total.normalize();
-                found.doubts.push(format!(
-                    "The lines of {header} add up to {total} without VAT, but its source says {stated}."
-                ));
+                found.doubts.push(format!("The lines of {header} add up to {total} without VAT, but {objection}."));
             }
             documents.push((change, lines));
         }

@@ -39,8 +39,8 @@ impl Entered {
             work.draft.state_total(&record, stated);
             if stated != total && (count > 0 || !total.is_zero()) {
                 entered.note(format!(
-                    "The lines do not add up to the stated {stated}. Read the source again, and mend a line, or \
-                     stated_total with update_fields, only if you misread it; else a person will review it."
+                    "The lines do not add up to the stated {stated}. Read the source again, and mend a line \
+                     only if you misread it; else a person will review it."
                 ));
             }
         }

@@ -97,7 +97,7 @@ pub(super) struct UpdateFields {
     /// Field names and values, in any order. Dates as YYYY-MM-DD.
     #[schemars(required)]
     fields: Option<Fields>,
-    /// Only to correct a stated_total that you misread.
+    /// Only to correct a stated_total that you misread. A person then reviews it.
     stated_total: Option<Scalar>,
 }
 
