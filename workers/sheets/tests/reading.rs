@@ -63,8 +63,19 @@ fn a_workbook_gives_the_same_rows() {
 
 #[test]
 fn text_that_only_looks_like_numbers_is_left_alone() {
-    let rows = read("Phone;Account;Note\n+45 123 456;1.100;1,5\n+45 654 321;01.200;soon\n");
+    let rows = read("Phone;Shelf;Note\n+45 123 456;1.100;1,5\n+45 654 321;01.200;soon\n");
     assert_eq!(rows[1], "+45 123 456|1.100|1,5");
+}
+
+#[test]
+fn a_column_that_is_headed_as_a_code_stays_as_written() {
+    let cell = |header: &str| read(format!("{header};Price\n1.100;2,5\n")).remove(1);
+    for header in ["No.", "Item", "ITEM NO", "G/L Account", "Your Ref.", "OrderID", "cost_code", "Varenr.", "Part #"] {
+        assert_eq!(cell(header), "1.100|2.5", "{header}");
+    }
+    for header in ["Quantity", "Item Cost", "No. of Boxes", "Paid", "Cost per Item", "Cost/Item"] {
+        assert_eq!(cell(header), "1100|2.5", "{header}");
+    }
 }
 
 #[test]

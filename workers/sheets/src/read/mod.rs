@@ -73,7 +73,7 @@ impl<'a> Reader<'a> {
         let holds = |header: &String| match table {
             Some(table) => table.resolve(header).map_or(Holds::Text, |field| (&table.fields[field].field_type).into()),
             None if options.verbatim => Holds::Text,
-            None => Holds::Unknown,
+            None => Holds::under(header),
         };
         Ok(Self { source, options, file, holds: layout.headers.iter().map(holds).collect(), layout, notes })
     }

@@ -11,6 +11,11 @@ use clerkd_books::{FieldType, Kind};
 use super::ReadOptions;
 use crate::error::{Result, quoted, refuse};
 
+/// The last words of headers over codes, as in "Sales Account".
+const CODE_WORDS: [&str; 8] = ["no", "id", "ref", "reference", "item", "account", "order", "sku"];
+/// The same, also as the end of a longer word, as in "Varenr.".
+const CODE_ENDINGS: [&str; 5] = ["code", "number", "nummer", "nr", "#"];
+
 /// What a column is known to hold.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Holds {
@@ -19,6 +24,25 @@ pub(super) enum Holds {
     Dates,
     /// Numbers if all its cells are numbers, dates if all are dates, and else text.
     Unknown,
+}
+
+impl Holds {
+    /// What a header alone says: under "Item No." `1.100` is a code, but not under "Item Price" or "Price per Item".
+    pub(super) fn under(header: &str) -> Self {
+        let letters: Vec<_> = header.chars().collect();
+        let continues =
+            |a: &char, b: &char| a.is_alphabetic() && (b.is_lowercase() || a.is_uppercase() && b.is_uppercase());
+        let words = letters.chunk_by(continues).map(|word| String::from_iter(word).to_lowercase());
+        let words: Vec<_> =
+            words.filter(|word| word.contains(|c: char| c.is_alphabetic() || "#/".contains(c))).collect();
+        match &words[..] {
+            [.., rate, _] if rate == "per" || rate == "/" => Self::Unknown,
+            [.., last] if CODE_WORDS.contains(&&**last) || CODE_ENDINGS.iter().any(|end| last.ends_with(end)) => {
+                Self::Text
+            }
+            _ => Self::Unknown,
+        }
+    }
 }
 
 impl From<&FieldType> for Holds {
