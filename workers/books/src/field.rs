@@ -25,7 +25,7 @@ pub struct Field {
     pub search: Search,
     /// Set for a field that only validation fills in; it says what to set instead.
     pub read_only: Option<&'static str>,
-    /// The field to copy when an imported file has no column for this one.
+    /// The field to copy when an imported file has no column for this one; to one in LCY, only in local currency.
     pub imported_from: Option<&'static str>,
     /// Shown in a record even when blank.
     pub shown: bool,

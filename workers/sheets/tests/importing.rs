@@ -134,6 +134,35 @@ async fn what_remains_of_a_ledger_entry_follows_from_the_columns_that_are_given(
 }
 
 #[tokio::test]
+async fn a_foreign_amount_is_never_taken_for_a_local_one() {
+    let (company, table, local) = (Company::new().await, "Cust. Ledger Entry", ["Remaining Amt. (LCY)"]);
+    let entries = "Entry No.,Currency Code,Amount\n1,DKK,100\n2,EUR,50\n3,USD,20\n";
+    let notes = company.import(table, entries).await.unwrap().notes;
+    assert_eq!(notes, ["Remaining Amt. (LCY) is 0 in rows of a foreign currency (2); import that column for them."]);
+    assert_eq!(company.rows(table, &local).await, ["100", "0", "0"]);
+    company.import(table, "Entry No.,Remaining Amount,Remaining Amt. (LCY)\n2,50,373\n3,5,34\n").await.unwrap();
+    assert!(company.import(table, entries).await.unwrap().notes.is_empty());
+    assert_eq!(company.rows(table, &local).await, ["100", "373", "34"]);
+    company.import(table, "Entry No.,Remaining Amount\n1,10\n2,10\n").await.unwrap();
+    company.import(table, "Entry No.,Currency Code\n3,\n").await.unwrap();
+    assert_eq!(company.rows(table, &local).await, ["10", "0", "5"]);
+}
+
+#[tokio::test]
+async fn rows_that_a_file_does_not_change_are_not_written() {
+    let company = Company::new().await;
+    let versions = async || company.records("Things").await.iter().map(|row| row.version).collect::<Vec<_>>();
+    company.import("Things", "Id,Amount,Day\n1,18.00,\n2,5,\n").await.unwrap();
+    let before = (versions().await, company.announcements().await);
+    company.import("Things", "Id,Amount,Day\n1,18,\n2,5,\n").await.unwrap();
+    assert_eq!((versions().await, company.announcements().await), before);
+    company.import("Things", "Id,Amount,Day\n1,18,\n2,5,2027-01-31\n").await.unwrap();
+    assert_eq!(company.rows("Things", &["Day"]).await, ["", "2027-01-31"]);
+    assert_eq!(versions().await[0], before.0[0]);
+    assert_ne!(versions().await[1], before.0[1]);
+}
+
+#[tokio::test]
 async fn document_lines_never_disagree_with_their_amounts_in_silence() {
     let company = Company::new().await;
     let file = |amount| {
@@ -143,7 +172,31 @@ async fn document_lines_never_disagree_with_their_amounts_in_silence() {
     };
     assert!(company.refusal("Sales Line", &file(30)).await.starts_with("row 2, Line Amount: 30 disagrees"));
     let notes = company.import("Sales Line", &file(27)).await.unwrap().notes;
+    assert!(notes[0].ends_with("without VAT: Line Discount Amount, Amount, Amount Including VAT."));
+    let quantities = "Document Type,Document No.,Line No.,Quantity\nOrder,1,1,4\n";
+    let notes = company.import("Sales Line", quantities).await.unwrap().notes;
     assert!(notes[0].contains("Amount, Amount Including VAT were not worked out"));
+}
+
+#[tokio::test]
+async fn amounts_that_have_no_column_follow_from_the_numbers_that_have() {
+    let (company, table) = (Company::new().await, "Purchase Line");
+    let fields = ["Line Discount Amount", "Line Amount", "Amount", "Amount Including VAT"];
+    let lines = |second| {
+        let header = "Document Type,Document No.,Line No.,Quantity,Direct Unit Cost,Line Discount %,VAT %,Description";
+        format!("{header}\nOrder,1,1,3,10,10,25,Take {second}\nOrder,1,2,{second},1.005,,,\n")
+    };
+    company.import(table, &lines(1)).await.unwrap();
+    assert_eq!(company.rows(table, &fields).await, ["3|27|27|33.75", "0|1.01|1.01|1.01"]);
+    company.import(table, "Document Type,Document No.,Line No.,Amount Including VAT\nOrder,1,1,33.76").await.unwrap();
+    company.import(table, &lines(2)).await.unwrap();
+    assert_eq!(company.rows(table, &fields).await, ["3|27|27|33.76", "0|2.01|2.01|2.01"]);
+    let path = company.folder.path().join("lines.csv");
+    export(&company.books, &company.books.catalog[table], &path).await.unwrap();
+    assert_eq!(company.import_file(table, &path).await.unwrap().rows, 2);
+
+    company.import("G/L Entry", "Entry No.,Debit Amount,Credit Amount\n1,12.5,\n2,,12.5\n").await.unwrap();
+    assert_eq!(company.rows("G/L Entry", &["Amount"]).await, ["12.5", "-12.5"]);
 }
 
 fn random_row(id: i64, random: &mut fastrand::Rng) -> Vec<Value> {

@@ -143,6 +143,18 @@ async fn receivables_are_aged_without_adding_one_currency_to_another() {
 }
 
 #[tokio::test]
+async fn a_report_in_local_currency_says_which_entries_it_cannot_count() {
+    let company = posted().await;
+    company.import("Cust. Ledger Entry\nEntry No.,Customer No.,Currency Code,Remaining Amount\n6,C2,USD,70").await;
+    let mut clerk = Clerk::new(company.draft()).await;
+    for (number, in_local, warns) in [("120", Some("true"), true), ("120", Some("false"), false), ("111", None, true)] {
+        let options = Vec::from_iter(in_local.map(|choice| ("PrintAmountInLCY", choice)));
+        let answer = clerk.call("run_report", request(number, "text", &options, None)).await;
+        assert_eq!(answer["markdown"].as_str().unwrap().contains("no Remaining Amt. (LCY): 1."), warns, "{answer}");
+    }
+}
+
+#[tokio::test]
 async fn customers_are_ranked_and_stock_is_valued() {
     let company = posted().await;
     let mut clerk = Clerk::new(company.draft()).await;

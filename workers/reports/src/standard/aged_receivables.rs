@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 use clerkd_books::{DateFormula, FieldType, Input, Result, Value, refuse};
 use rust_decimal::Decimal;
 
-use super::{CUSTOMER_ENTRIES, CUSTOMERS, customers};
+use super::{CUSTOMER_ENTRIES, CUSTOMERS, customers, unconverted};
 use crate::Source;
 use crate::page::{Page, Request};
 use crate::report::{Column, Grid, Section, Style, cells, facts, unless_zero};
@@ -77,7 +77,10 @@ pub(super) async fn run(source: Source<'_>, request: &Request) -> Result<Vec<Sec
     let about =
         [("Aged as of", ages.ends[0].to_string()), ("Aged by", basis.to_owned()), ("Filter", request.view.caption())];
     let caveat = "Remaining amounts are today's: payments made after the ending date are already deducted.";
-    let notes = (ages.ends[0] < source.draft.today).then(|| caveat.to_owned()).into_iter().collect();
+    let mut notes = Vec::from_iter((ages.ends[0] < source.draft.today).then(|| caveat.to_owned()));
+    if !request["PrintAmountInLCY"].is_blank() {
+        notes.extend(unconverted(source, &customers).await?);
+    }
     Ok(vec![Section { notes, ..Section::of(grid, facts(about)) }])
 }
 

@@ -7,6 +7,8 @@ mod statement;
 mod top_customers;
 mod trial_balance;
 
+use std::sync::Arc;
+
 use chrono::NaiveDate;
 use clerkd_books::{Record, Result};
 
@@ -119,4 +121,15 @@ fn customer_address(customer: &Record) -> Address {
         &["Country/Region Code"],
     ];
     address("Customer", customer, &lines)
+}
+
+/// A warning for a report in local currency, if these customers have entries that were imported without that amount.
+async fn unconverted(source: Source<'_>, customers: &[Arc<Record>]) -> Result<Option<String>> {
+    let select = format!(
+        "SELECT [Customer No.], [Entry No.] FROM [{CUSTOMER_ENTRIES}]
+         WHERE {{owners}} AND [Remaining Amount] <> 0 AND [Remaining Amt. (LCY)] = 0"
+    );
+    let entries = source.rows_of(customers, "Customer No.", &select).await?;
+    let count: usize = customers.iter().filter_map(|customer| entries.get(&customer["No."])).map(Vec::len).sum();
+    Ok((count > 0).then(|| format!("Balances leave out the open entries that have no Remaining Amt. (LCY): {count}.")))
 }

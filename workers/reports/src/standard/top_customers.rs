@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clerkd_books::{FieldType, Input, Record, Result, refuse};
 use rust_decimal::Decimal;
 
-use super::{CUSTOMER_ENTRIES, CUSTOMERS, customers};
+use super::{CUSTOMER_ENTRIES, CUSTOMERS, customers, unconverted};
 use crate::Source;
 use crate::page::{Page, Request};
 use crate::report::{Column, Grid, Section, Style, cells, facts, rounded};
@@ -33,6 +33,7 @@ pub(super) async fn run(source: Source<'_>, request: &Request) -> Result<Vec<Sec
         refuse!("NoOfRecordsToPrint cannot be negative; 0 gives all customers");
     };
     let mut all = source.records(CUSTOMERS, view, &[SALES, BALANCE]).await?;
+    let notes = Vec::from_iter(unconverted(source, &all).await?);
     all.retain(|customer| customer.has(SALES) || customer.has(BALANCE));
     all.sort_by_key(|customer| Reverse(customer.decimal(ranked_by)));
     let listed = if wanted == 0 { &all[..] } else { &all[..wanted.min(all.len())] };
@@ -57,5 +58,5 @@ pub(super) async fn run(source: Source<'_>, request: &Request) -> Result<Vec<Sec
         ("Filter", view.caption()),
         ("Amounts in", source.currency("")),
     ];
-    Ok(vec![Section::of(grid, facts(about))])
+    Ok(vec![Section { notes, ..Section::of(grid, facts(about)) }])
 }

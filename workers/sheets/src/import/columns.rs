@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use clerkd_books::{Class, Field, FieldType, Kind, Table, Value, names};
-use rust_decimal::Decimal;
 
+use super::amounts::{self, Amounts, LINE_AMOUNTS};
 use crate::Row;
 use crate::error::{Result, quoted, refuse};
 
 const SPREADSHEET_ERRORS: [&str; 7] = ["#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"];
-const CURRENCY: &str = "Currency Code";
-const PRICES: [&str; 2] = ["Unit Price", "Direct Unit Cost"];
-const LINE_AMOUNTS: [&str; 3] = ["Line Amount", "Amount", "Amount Including VAT"];
+pub(super) const CURRENCY: &str = "Currency Code";
 
 pub(super) struct Columns {
     pub(super) table: Arc<Table>,
     /// Each imported column of the file, with the position of its field.
     given: Vec<(usize, usize)>,
+    /// The amounts that have no column, and are worked out from each row.
+    pub(super) worked_out: Vec<&'static str>,
     local_currency: String,
 }
 
@@ -49,13 +49,25 @@ impl Columns {
         if !unknown.is_empty() {
             refuse!("{}", unknown[..unknown.len().min(super::MOST_PROBLEMS)].join("\n"));
         }
-        let columns = Self { table: table.clone(), given, local_currency: local_currency.to_owned() };
+        let worked_out = amounts::following(table, |name| given.iter().any(|(_, at)| table.fields[*at].name == name));
+        let columns = Self { table: table.clone(), given, worked_out, local_currency: local_currency.to_owned() };
         columns.check_key(&mut notes)?;
-        let left_out: Vec<_> = LINE_AMOUNTS.into_iter().filter(|amount| !columns.has(amount)).collect();
-        if table.class == Class::DocumentLine && !left_out.is_empty() {
-            notes.push(format!("Lines are stored as given: {} were not worked out or changed.", left_out.join(", ")));
+        if table.class == Class::DocumentLine {
+            columns.note_amounts(&mut notes);
         }
         Ok((columns, notes))
+    }
+
+    fn note_amounts(&self, notes: &mut Vec<String>) {
+        if !self.worked_out.is_empty() {
+            let names = self.worked_out.join(", ");
+            notes.push(format!("Worked out from this file alone, to the cent and for prices without VAT: {names}."));
+        }
+        let left_out: Vec<_> =
+            LINE_AMOUNTS.into_iter().filter(|it| self.staged().all(|field| field.name != *it)).collect();
+        if !left_out.is_empty() {
+            notes.push(format!("Lines are stored as given: {} were not worked out or changed.", left_out.join(", ")));
+        }
     }
 
     /// Later parts of a card's key, such as a variant, are mostly blank, so their columns may be left out.
@@ -75,11 +87,16 @@ impl Columns {
         self.given.iter().map(|(_, field)| &self.table.fields[*field])
     }
 
+    /// The fields of the file, and then those that are worked out.
+    pub(super) fn staged(&self) -> impl Iterator<Item = &Field> {
+        self.fields().chain(self.worked_out.iter().map(|name| &self.table.fields[self.table.position(name)]))
+    }
+
     pub(super) fn has(&self, name: &str) -> bool {
         self.fields().any(|field| field.name == name)
     }
 
-    /// Fills `values` in the order of [`fields`](Self::fields), or adds to `problems`.
+    /// Fills `values` in the order of [`staged`](Self::staged), or adds to `problems`.
     pub(super) fn parse(&self, row: &Row, values: &mut Vec<Value>, problems: &mut Vec<String>) {
         values.clear();
         let mut report = |why| problems.push(format!("row {}, {why}", row.number));
@@ -92,9 +109,24 @@ impl Columns {
         for ((column, _), field) in self.given.iter().zip(self.fields()) {
             self.value(field, row.cell(*column)).map_or_else(&mut report, |value| values.push(value));
         }
-        if self.table.class == Class::DocumentLine && values.len() == self.given.len() {
-            self.wrong_line_amount(values).map(report);
+        if values.len() == self.given.len() {
+            self.work_out(values).unwrap_or_else(report);
         }
+    }
+
+    fn work_out(&self, values: &mut Vec<Value>) -> Result<(), String> {
+        let row = Amounts(|name: &str| self.fields().position(|it| it.name == name).map(|at| values[at].as_decimal()));
+        if self.table.class == Class::DocumentLine
+            && let Some(why) = row.wrong_line_amount()
+        {
+            return Err(why);
+        }
+        let value = |field: &Field| {
+            let amount = row.of(&field.name).ok_or_else(|| format!("{} is too large for the books", field.name))?;
+            field.number(amount).map_err(|why| why.to_string())
+        };
+        let worked_out: Result<Vec<_>, _> = self.staged().skip(self.given.len()).map(value).collect();
+        worked_out.map(|amounts| values.extend(amounts))
     }
 
     fn value(&self, field: &Field, cell: &str) -> Result<Value, String> {
@@ -119,21 +151,5 @@ impl Columns {
     fn is_stored_blank(&self, currency: &str) -> bool {
         let refers = self.table.class != Class::User && self.table.key_fields().all(|field| field.name != CURRENCY);
         refers && currency.eq_ignore_ascii_case(&self.local_currency)
-    }
-
-    /// Whole-unit currencies round by up to a half, once before the discount and once for it.
-    fn wrong_line_amount(&self, values: &[Value]) -> Option<String> {
-        let number = |name: &str| self.fields().position(|field| field.name == name).map(|at| values[at].as_decimal());
-        let (stated, gross) =
-            (number("Line Amount")?, number("Quantity")?.checked_mul(PRICES.into_iter().find_map(number)?)?);
-        let share = || gross.checked_mul(number("Line Discount %")? / Decimal::ONE_HUNDRED);
-        let expected = gross.checked_sub(number("Line Discount Amount").or_else(share).unwrap_or_default())?;
-        let rounding = if stated.is_integer() { Decimal::ONE } else { Decimal::new(1, 2) };
-        (expected.checked_sub(stated)?.abs() > rounding).then(|| {
-            format!(
-                "Line Amount: {stated} disagrees with the quantity, price and discount, which give {}",
-                expected.round_dp(2)
-            )
-        })
     }
 }

@@ -3,6 +3,7 @@
 //! Invariant: the books change in one transaction, after every row has been checked and staged in a temporary
 //! table. So a refused or killed import leaves nothing, and other writers wait only for that last step.
 
+mod amounts;
 mod columns;
 mod staging;
 mod upsert;
@@ -81,11 +82,11 @@ pub async fn import(
             (Piece::Rows(..), None) => unreachable!("the columns come first"),
         }
     }
-    let imported = reading.await.map_err(std::io::Error::from)??;
+    let mut imported = reading.await.map_err(std::io::Error::from)??;
     if let Some(mut staging) = staging.filter(|_| imported.rows > 0) {
         progress(Progress::Saving { rows: imported.rows });
         staging.refuse_repeated_keys().await?;
-        staging.commit(books).await?;
+        imported.notes.extend(staging.commit(books).await?);
     }
     Ok(imported)
 }

@@ -87,11 +87,12 @@ impl Staging {
             }
             Pool::Postgres(pool) => (
                 Connection::Postgres(pool.acquire().await?.detach()),
-                "SET work_mem = '64MB'; SET statement_timeout = 0",
+                // A nested loop would scan a table that was empty when planned, once for each row that it gains.
+                "SET work_mem = '64MB'; SET statement_timeout = 0; SET enable_nestloop = off; SET jit = off",
                 " COLLATE \"C\"",
             ),
         };
-        let declared = columns.fields().map(|field| {
+        let declared = columns.staged().map(|field| {
             let collation = if field.kind() == Kind::Text { collation } else { "" };
             format!(", {} {}{collation}", quote(&field.name), dialect.column_type(field.kind()))
         });
@@ -110,7 +111,7 @@ impl Staging {
                 copy.finish().await?;
             }
             Connection::Sqlite(connection) => {
-                let cells: Vec<_> = (0..=self.columns.fields().count()).map(|at| format!("value ->> {at}")).collect();
+                let cells: Vec<_> = (0..=self.columns.staged().count()).map(|at| format!("value ->> {at}")).collect();
                 let sql = format!("INSERT INTO {STAGED} SELECT {} FROM jsonb_each($1)", cells.join(", "));
                 sqlx::query(AssertSqlSafe(sql)).bind(format!("[{rows}]")).execute(connection).await?;
             }
@@ -140,17 +141,18 @@ impl Staging {
         Ok(())
     }
 
-    pub(super) async fn commit(mut self, books: &Books) -> Result<()> {
+    /// Returns a note on what the rows still lack.
+    pub(super) async fn commit(mut self, books: &Books) -> Result<Option<String>> {
         let (table, upsert) = (self.columns.table.clone(), upsert::statement(books, &self.columns));
         let begin = if books.database.dialect() == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" };
         on_either!(self, connection => {
             let mut transaction = connection.begin_with(begin).await?;
-            sqlx::query(AssertSqlSafe(upsert)).execute(&mut *transaction).await?;
-            if table.class.is_followed() {
+            let written = sqlx::query(AssertSqlSafe(upsert)).execute(&mut *transaction).await?.rows_affected();
+            if written > 0 && table.class.is_followed() {
                 sqlx::query(AssertSqlSafe(books.announce_all(&table))).bind(&table.name).execute(&mut *transaction).await?;
             }
             transaction.commit().await?;
         });
-        Ok(())
+        upsert::unconverted(books, &self.columns).await
     }
 }
