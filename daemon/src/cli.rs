@@ -45,10 +45,17 @@ enum Command {
     Demo(demo::Args),
     /// Write a starter project
     Init(init::Args),
-    /// Check the configuration, and try each connection
-    Check,
     /// Run the daemon
     Serve,
+    #[command(flatten)]
+    OnProject(Box<ProjectCommand>),
+}
+
+/// The commands that open the project once, and then do one thing.
+#[derive(Subcommand)]
+enum ProjectCommand {
+    /// Check the configuration, and try each connection
+    Check,
     /// Queue a workload for the daemon
     Submit(run::SubmitArgs),
     /// Process a workload here and now
@@ -107,31 +114,36 @@ fn report(error: &anyhow::Error) -> Exit {
 }
 
 async fn dispatch(cli: Cli, own_tools: Vec<Arc<dyn Tool>>) -> Result<Exit> {
-    let (config, out) = (|| Config::load(&cli.config), Output { json: cli.json });
-    let project = match cli.command {
-        Command::Demo(args) => return demo::run(&args, out).await,
-        Command::Init(args) => return init::run(&args, out),
-        Command::Serve => return serve::run(&cli.config, own_tools).await,
-        _ => Project::open(config()?, own_tools).await?,
-    };
-    let outcome = match cli.command {
-        Command::Check => check::run(&project, out).await,
-        Command::Submit(args) => run::submit(&project, args, out).await,
-        Command::Run(args) => run::run(&project, args, out).await,
-        Command::Workloads(command) => workloads::run(&project, command, out).await,
-        Command::Schedules(command) => schedules::run(&project, command, out).await,
-        Command::Mailboxes(args) => mailboxes::run(&project, args, out).await,
-        Command::Import(args) => import::run(&project, args, out).await,
-        Command::Export(args) => export::run(&project, args, out).await,
-        Command::Sql(args) => sql::run(&project, args, out).await,
-        Command::Tools(command) => tools::run(&project, command, out).await,
-        Command::Queries(command) => queries::run(&project, command, out).await,
-        Command::Files(command) => files::run(&project, command).await,
-        Command::Outbox(command) => outbox::run(&project, command, out).await,
-        Command::Eval(args) => eval::run(&project, args, out).await,
-        Command::Usage(args) => usage::run(&project, args, out).await,
-        Command::Demo(_) | Command::Init(_) | Command::Serve => unreachable!("they have returned above"),
-    };
-    project.close().await;
-    outcome
+    let out = Output { json: cli.json };
+    match cli.command {
+        Command::Demo(args) => demo::run(&args, out).await,
+        Command::Init(args) => init::run(&args, out),
+        Command::Serve => serve::run(&cli.config, own_tools).await,
+        Command::OnProject(command) => {
+            let project = Project::open(Config::load(&cli.config)?, own_tools).await?;
+            let outcome = on_project(&project, *command, out).await;
+            project.close().await;
+            outcome
+        }
+    }
+}
+
+async fn on_project(project: &Project, command: ProjectCommand, out: Output) -> Result<Exit> {
+    match command {
+        ProjectCommand::Check => check::run(project, out).await,
+        ProjectCommand::Submit(args) => run::submit(project, args, out).await,
+        ProjectCommand::Run(args) => run::run(project, args, out).await,
+        ProjectCommand::Workloads(command) => workloads::run(project, command, out).await,
+        ProjectCommand::Schedules(command) => schedules::run(project, command, out).await,
+        ProjectCommand::Mailboxes(args) => mailboxes::run(project, args, out).await,
+        ProjectCommand::Import(args) => import::run(project, args, out).await,
+        ProjectCommand::Export(args) => export::run(project, args, out).await,
+        ProjectCommand::Sql(args) => sql::run(project, args, out).await,
+        ProjectCommand::Tools(command) => tools::run(project, command, out).await,
+        ProjectCommand::Queries(command) => queries::run(project, command, out).await,
+        ProjectCommand::Files(command) => files::run(project, command).await,
+        ProjectCommand::Outbox(command) => outbox::run(project, command, out).await,
+        ProjectCommand::Eval(args) => eval::run(project, args, out).await,
+        ProjectCommand::Usage(args) => usage::run(project, args, out).await,
+    }
 }

@@ -12,6 +12,7 @@ mod foreground;
 mod health;
 mod intake;
 mod logging;
+mod loopback;
 mod mail;
 mod node;
 mod outbox;

@@ -10,13 +10,17 @@ use clerkd_tools::Tool;
 
 use crate::config::Config;
 use crate::exit::{Misuse, misuse};
+use crate::intake::amqp::AmqpSettings;
 use crate::intake::{self, Source};
-use crate::outbox::Outbox;
+use crate::mail::Mailer;
+use crate::outbox::{Outbox, events};
 
 pub(crate) struct Project {
     pub(crate) config: Config,
     pub(crate) engine: Arc<Engine>,
     pub(crate) outbox: Arc<Outbox>,
+    /// Where mail goes, for people.
+    pub(crate) mail_destination: String,
     pub(crate) sources: Vec<Arc<dyn Source>>,
 }
 
@@ -38,9 +42,13 @@ impl Project {
             event_outlets: config.events.outlets(),
         };
         let engine = Arc::new(Engine::new(settings, services, catalogue).map_err(misuse)?);
-        let outbox = Outbox::new(&config, &engine)?.into();
+        let mailer = Mailer::new(&config.mail, config.data_folder().join("mail"), engine.store.clone())?;
+        let mail_destination = mailer.destination();
+        let mut senders = events::senders(&config.events, config.amqp.as_ref().map(AmqpSettings::uri).transpose()?)?;
+        senders.insert(0, Box::new(mailer));
+        let outbox = Outbox::new(senders, &engine, config.lease).into();
         let sources = intake::sources(&config, &engine)?;
-        Ok(Self { config, engine, outbox, sources })
+        Ok(Self { config, engine, outbox, mail_destination, sources })
     }
 
     pub(crate) fn books(&self) -> &Arc<Books> {

@@ -49,7 +49,7 @@ pub(crate) async fn run(file: &Path, own_tools: Vec<Arc<dyn Tool>>) -> Result<Ex
     let concurrency = project.config.concurrency.get();
     let node = Node::new(project.engine.clone(), concurrency as usize, project.config.lease);
     let _ = health.node.set(node.clone());
-    info!("running up to {concurrency} workloads at once; mail goes to {}", project.outbox.mail_destination);
+    info!("running up to {concurrency} workloads at once; mail goes to {}", project.mail_destination);
     for source in &project.sources {
         node.tasks.spawn(source.clone().run(node.clone(), health.clone()));
     }

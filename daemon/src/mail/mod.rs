@@ -4,6 +4,8 @@ mod compose;
 mod smtp;
 mod transport;
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use async_trait::async_trait;
 use clerkd_store::{Outlet, Posted, Store};
@@ -11,9 +13,8 @@ use lettre::message::Mailbox;
 use serde::Deserialize;
 
 pub(crate) use self::compose::{OWN_HEADER, OWN_ID_ENDING};
-pub(crate) use self::smtp::{OAUTH_SCOPE, is_loopback};
+pub(crate) use self::smtp::OAUTH_SCOPE;
 use self::transport::Transport;
-use crate::config::Config;
 use crate::exit::Misuse;
 use crate::outbox::{Failure, Sender};
 
@@ -35,14 +36,15 @@ pub(crate) struct Mailer {
 }
 
 impl Mailer {
-    pub(crate) fn new(config: &Config, store: Store) -> Result<Self, Misuse> {
-        let from = match (&config.mail.from, &config.mail.url) {
+    /// Without a server, mail goes to `folder`.
+    pub(crate) fn new(settings: &MailSettings, folder: PathBuf, store: Store) -> Result<Self, Misuse> {
+        let from = match (&settings.from, &settings.url) {
             (None, Some(_)) => return Err(Misuse("[mail] has a url, so it needs a `from` address too".to_owned())),
             (from, _) => from.as_deref().unwrap_or("clerkd <clerkd@localhost>"),
         };
         Ok(Self {
             from: from.parse().map_err(|_| Misuse(format!("[mail] from: \"{from}\" is not an email address")))?,
-            transport: Transport::new(&config.mail, config.data_folder().join("mail"))?,
+            transport: Transport::new(settings, folder)?,
             store,
         })
     }

@@ -14,6 +14,7 @@ use url::Url;
 
 use super::MailSettings;
 use crate::exit::Misuse;
+use crate::loopback::is_loopback;
 use crate::outbox::Failure;
 
 /// Microsoft 365's, for both IMAP and SMTP.
@@ -28,10 +29,6 @@ pub(super) struct Server {
     oauth: Option<(String, Tokens)>,
     /// Made on first use, since loading the TLS roots would slow every command, and again for each new token.
     client: Mutex<Option<(Option<String>, Client)>>,
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }
 
 impl Server {

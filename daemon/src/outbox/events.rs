@@ -11,15 +11,15 @@ use clerkd_store::{Outlet, Posted};
 use hmac::{Hmac, KeyInit, Mac};
 use lapin::BasicProperties;
 use lapin::types::ShortString;
+use lapin::uri::AMQPUri;
 use serde::Deserialize;
 use sha2::Sha256;
 use url::Url;
 
 use super::{Failure, Sender};
 use crate::broker::Publisher;
-use crate::config::Config;
 use crate::exit::Misuse;
-use crate::mail::is_loopback;
+use crate::loopback::is_loopback;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const SHORTEST_KEY: usize = 16;
@@ -47,22 +47,22 @@ impl EventSettings {
     }
 }
 
-pub(super) fn senders(config: &Config) -> Result<Vec<Box<dyn Sender>>, Misuse> {
+pub(crate) fn senders(settings: &EventSettings, broker: Option<AMQPUri>) -> Result<Vec<Box<dyn Sender>>, Misuse> {
     let mut senders: Vec<Box<dyn Sender>> = Vec::new();
-    match (&config.amqp, &config.events.exchange) {
+    match (broker, &settings.exchange) {
         (None, None) => {}
         (None, Some(_)) => return Err(Misuse("[events] has an exchange, so it needs [amqp] too".to_owned())),
-        (Some(amqp), exchange) => {
-            senders.push(Box::new(ByBroker(Publisher::new(amqp.uri()?, None))));
+        (Some(uri), exchange) => {
+            senders.push(Box::new(ByBroker(Publisher::new(uri.clone(), None))));
             if let Some(name) = exchange {
                 let name = ShortString::try_new(name).ok().filter(|_| !name.is_empty());
                 let name = name.ok_or_else(|| Misuse("[events] exchange must have 1 to 255 bytes".to_owned()))?;
-                senders.push(Box::new(ByBroker(Publisher::new(amqp.uri()?, Some(name)))));
+                senders.push(Box::new(ByBroker(Publisher::new(uri, Some(name)))));
             }
         }
     }
-    if let Some(settings) = &config.events.webhook {
-        senders.push(Box::new(Webhook::new(settings)?));
+    if let Some(webhook) = &settings.webhook {
+        senders.push(Box::new(Webhook::new(webhook)?));
     }
     Ok(senders)
 }

@@ -7,6 +7,7 @@ mod courier;
 pub(crate) mod events;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -16,8 +17,6 @@ use futures_util::future::{join_all, try_join_all};
 use tokio_util::sync::CancellationToken;
 
 use self::courier::Courier;
-use crate::config::Config;
-use crate::mail::Mailer;
 
 #[async_trait]
 pub(crate) trait Sender: Send + Sync {
@@ -46,20 +45,11 @@ impl Failure {
 
 pub(crate) struct Outbox {
     couriers: Vec<Courier>,
-    /// Where mail goes, for people.
-    pub(crate) mail_destination: String,
 }
 
 impl Outbox {
-    /// Refuses wrong settings, and connects to nothing.
-    pub(crate) fn new(config: &Config, engine: &Arc<Engine>) -> Result<Self> {
-        let mailer = Mailer::new(config, engine.store.clone())?;
-        let mail_destination = mailer.destination();
-        let senders = [Box::new(mailer) as Box<dyn Sender>].into_iter().chain(events::senders(config)?);
-        Ok(Self {
-            couriers: senders.map(|sender| Courier::new(sender, engine.clone(), config.lease)).collect(),
-            mail_destination,
-        })
+    pub(crate) fn new(senders: Vec<Box<dyn Sender>>, engine: &Arc<Engine>, lease: Duration) -> Self {
+        Self { couriers: senders.into_iter().map(|sender| Courier::new(sender, engine.clone(), lease)).collect() }
     }
 
     pub(crate) fn senders(&self) -> impl Iterator<Item = &dyn Sender> {

@@ -9,11 +9,12 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anyhow::Result;
+use chrono::{DateTime, Utc};
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
 pub(crate) use self::timeline::call_names;
-pub(crate) use self::workload::{Detail, Overview, time};
+pub(crate) use self::workload::{Detail, Overview};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Output {
@@ -35,6 +36,14 @@ pub(crate) fn remark(text: impl Display) {
 
 fn harmless(text: &str) -> String {
     text.replace('\r', "").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+pub(crate) fn time(millis: i64) -> DateTime<Utc> {
+    DateTime::from_timestamp_millis(millis).unwrap_or_default()
+}
+
+fn indented(text: &str, by: usize) -> String {
+    text.lines().map(|line| format!("{:by$}{line}", "")).collect::<Vec<_>>().join("\n")
 }
 
 /// The text on one line, cut to `most` characters.

@@ -9,8 +9,7 @@ use clerkd_store::Spending;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::one_line;
-use super::workload::time;
+use super::{one_line, time};
 
 const WIDTH: usize = 150;
 
@@ -43,10 +42,6 @@ struct Performed {
 
 fn json_or_text(text: &str) -> Value {
     serde_json::from_str(text).unwrap_or_else(|_| text.into())
-}
-
-pub(super) fn indented(text: &str, by: usize) -> String {
-    text.lines().map(|line| format!("{:by$}{line}", "")).collect::<Vec<_>>().join("\n")
 }
 
 /// Such as `lookup_data ×3, run_sql_query`.

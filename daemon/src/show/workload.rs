@@ -8,8 +8,8 @@ use clerkd_agents::{Engine, Progress, Request, Wait, Written};
 use clerkd_store::{Posted, Spending, Status, Store, Workload};
 use serde::{Deserialize, Serialize};
 
-use super::timeline::{Activity, indented};
-use super::{one_line, shell_word, table};
+use super::timeline::Activity;
+use super::{indented, one_line, shell_word, table, time};
 
 #[derive(Serialize)]
 pub(crate) struct Overview {
@@ -59,10 +59,6 @@ pub(crate) struct Detail {
     more_records: usize,
     #[serde(skip)]
     waiting: Option<Wait>,
-}
-
-pub(crate) fn time(millis: i64) -> DateTime<Utc> {
-    DateTime::from_timestamp_millis(millis).unwrap_or_default()
 }
 
 impl Overview {

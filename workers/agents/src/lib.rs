@@ -3,6 +3,7 @@
 //! A [`Run`] is the fold of a workload's journal, and says what comes next. The runner does it, and adds what happened
 //! to the journal. So starting, resuming and showing a workload are the same code.
 
+mod admission;
 mod batch;
 mod budget;
 mod compaction;
@@ -19,8 +20,10 @@ mod review;
 mod run;
 mod runner;
 mod settings;
+mod submission;
 mod team;
 
+pub use admission::Admitted;
 pub use batch::{Progress, Split};
 pub use budget::Budgets;
 pub use decisions::Decision;
@@ -30,8 +33,9 @@ pub use engine::{Engine, EngineSettings, History};
 pub use event::Wait;
 pub use notice::{BatchState, Content, Letter, Notice, Written};
 pub use rehearsal::{Recording, Rehearsal};
-pub use request::{Admitted, Job, MOST_BYTES, ReplyTo, Request, Submission};
+pub use request::{Job, ReplyTo, Request};
 pub use run::{Answered, Run, Step, StepKind};
 pub use runner::Stop;
 pub use settings::AgentSettings;
+pub use submission::{MOST_BYTES, Submission};
 pub use team::Agent;

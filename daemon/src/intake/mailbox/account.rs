@@ -17,7 +17,8 @@ use tokio_rustls::rustls::ClientConfig;
 use url::Url;
 
 use super::MailboxSettings;
-use crate::mail::{OAUTH_SCOPE, is_loopback};
+use crate::loopback::is_loopback;
+use crate::mail::OAUTH_SCOPE;
 use crate::show::one_line;
 
 pub(super) trait Wire: AsyncRead + AsyncWrite + Unpin + Send + Sync + fmt::Debug {}

@@ -26,6 +26,8 @@ const LONGEST_TEXT: usize = 32 << 10;
 const TABLES: [&str; 7] = ["csv", "tsv", "xlsx", "xlsm", "xlsb", "xls", "ods"];
 
 /// How a file is cut into children: by default, one for each row.
+///
+/// The reader's options are listed again, since serde cannot refuse unknown keys beside a flattened struct.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Split {

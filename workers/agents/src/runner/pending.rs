@@ -27,7 +27,8 @@ impl Pending {
 
     /// The JSON of an [`Entry`](crate::event::Entry).
     pub(crate) fn entry(&self, edits: &[Edit]) -> Result<Value, Fault> {
-        let (at, events) = (chrono::Utc::now().timestamp_millis(), String::from_utf8_lossy(&self.events));
+        let (at, events) = (chrono::Utc::now().timestamp_millis(), str::from_utf8(&self.events));
+        let events = events.map_err(|error| Fault::lasting(error.to_string()))?;
         let edits =
             if edits.is_empty() { String::new() } else { format!(r#","edits":{}"#, serde_json::to_string(edits)?) };
         Ok(format!(r#"{{"at":{at},"events":[{events}]{edits}}}"#).into())

@@ -92,7 +92,10 @@ impl Answer {
             Verdict::CloseCall => {
                 ("close_call", Some("Several fit, perhaps more than are listed. Choose on other evidence, or ask."))
             }
-            Verdict::Weak => ("weak", Some("None fits for certain. Take one only if it is clearly the same thing.")),
+            Verdict::Weak => (
+                "weak",
+                Some("None fits for certain. Take one only if it is clearly the same; or try another name or language."),
+            ),
             Verdict::Nothing => ("nothing", Some("Try another name or a number, or treat it as unknown.")),
         };
         let matches = ranking.matches.into_iter().map(|it| Scored {
