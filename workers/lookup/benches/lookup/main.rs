@@ -14,6 +14,10 @@ use clerkd_db::{Batch, Database, Scratch, Step};
 use clerkd_lookup::Lookup;
 use fastrand::Rng;
 
+/// The daemon's allocator, which decides how much memory stays resident.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
 const SEARCHES: usize = 2_000;

@@ -7,16 +7,19 @@ use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+/// Values are kept in blocks of so many. One growing vector would leave its outgrown copies resident.
+const BLOCK: usize = 256;
+
 /// Values under small numbers, which are used again once they are free.
 pub(super) struct Slots<T> {
-    values: Vec<Option<T>>,
+    blocks: Vec<Vec<Option<T>>>,
     precedence: Vec<u32>,
     free: Vec<u32>,
 }
 
 impl<T> Default for Slots<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), precedence: Vec::new(), free: Vec::new() }
+        Self { blocks: Vec::new(), precedence: Vec::new(), free: Vec::new() }
     }
 }
 
@@ -24,36 +27,42 @@ impl<T> Slots<T> {
     /// In a tied vote the smaller `length` wins, and then the `hash` decides.
     pub(super) fn insert(&mut self, value: T, length: usize, hash: u64) -> u32 {
         let slot = self.free.pop().unwrap_or_else(|| {
-            self.values.push(None);
+            if self.precedence.len().is_multiple_of(BLOCK) {
+                self.blocks.push(std::iter::repeat_with(|| None).take(BLOCK).collect());
+            }
             self.precedence.push(0);
-            self.values.len() as u32 - 1
+            self.precedence.len() as u32 - 1
         });
-        self.values[slot as usize] = Some(value);
+        *self.place(slot) = Some(value);
         self.precedence[slot as usize] = !((length.min(255) as u32) << 24 | (hash >> 40) as u32);
         slot
     }
 
     pub(super) fn remove(&mut self, slot: u32) -> Option<T> {
-        self.values[slot as usize].take().inspect(|_| self.free.push(slot))
+        self.place(slot).take().inspect(|_| self.free.push(slot))
     }
 
     pub(super) fn get(&self, slot: u32) -> Option<&T> {
-        self.values[slot as usize].as_ref()
+        self.blocks[slot as usize / BLOCK][slot as usize % BLOCK].as_ref()
     }
 
     pub(super) fn get_mut(&mut self, slot: u32) -> Option<&mut T> {
-        self.values[slot as usize].as_mut()
+        self.place(slot).as_mut()
+    }
+
+    fn place(&mut self, slot: u32) -> &mut Option<T> {
+        &mut self.blocks[slot as usize / BLOCK][slot as usize % BLOCK]
     }
 
     pub(super) fn len(&self) -> usize {
-        self.values.len() - self.free.len()
+        self.precedence.len() - self.free.len()
     }
 
     /// The values with the most points, best first. `cast` must not start another vote.
     pub(super) fn vote(&self, winners: usize, cast: impl FnOnce(&mut Tally)) -> Vec<&T> {
         thread_local!(static TALLY: RefCell<Tally> = RefCell::default());
         let mut tally = TALLY.take();
-        tally.cells.resize(tally.cells.len().max(self.values.len()), 0);
+        tally.cells.resize(tally.cells.len().max(self.precedence.len()), 0);
         tally.voted.resize(tally.cells.len() + 1, 0);
         cast(&mut tally);
         let mut best = BinaryHeap::with_capacity(winners + 1);

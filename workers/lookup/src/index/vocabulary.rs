@@ -5,9 +5,9 @@
 use foldhash::HashMap;
 use smol_str::SmolStr;
 
-use super::entry::hash;
+use super::entry::{fingerprint, hash};
 use super::likeness::{Covered, likeness};
-use super::list::List;
+use super::list::{Fingerprints, List};
 use super::slots::Slots;
 use super::text::{Text, Word};
 
@@ -24,15 +24,15 @@ struct Known {
 #[derive(Default)]
 pub(super) struct Vocabulary {
     words: Slots<Known>,
-    by_hash: HashMap<u64, u32>,
+    by_word: Fingerprints,
     by_trigram: HashMap<[u8; 3], List<u32>>,
 }
 
 impl Vocabulary {
     pub(super) fn add(&mut self, word: &str, entry: u32) {
-        let hash = hash(word);
-        let slot = *self.by_hash.entry(hash).or_insert_with(|| {
-            let slot = self.words.insert(Known { word: word.into(), entries: List::default() }, word.len(), hash);
+        let slot = self.find(word).map(|(slot, _)| slot).unwrap_or_else(|| {
+            let slot = self.words.insert(Known { word: word.into(), entries: List::default() }, word.len(), hash(word));
+            self.by_word.insert(fingerprint(word), slot);
             trigrams(word).for_each(|trigram| self.by_trigram.entry(trigram).or_default().insert(slot));
             slot
         });
@@ -42,21 +42,23 @@ impl Vocabulary {
     }
 
     pub(super) fn remove(&mut self, word: &str, entry: u32) {
-        let Some(&slot) = self.by_hash.get(&hash(word)) else { return };
+        let Some((slot, _)) = self.find(word) else { return };
         let Some(known) = self.words.get_mut(slot) else { return };
         known.entries.remove(entry);
         if known.entries.as_slice().is_empty() {
             self.words.remove(slot);
-            self.by_hash.remove(&hash(word));
+            self.by_word.remove(fingerprint(word), slot);
             trigrams(word).for_each(|trigram| self.by_trigram.entry(trigram).or_default().remove(slot));
         }
     }
 
     pub(super) fn entries(&self, word: &str) -> &[u32] {
-        self.by_hash
-            .get(&hash(word))
-            .and_then(|&slot| self.words.get(slot))
-            .map_or(&[], |known| known.entries.as_slice())
+        self.find(word).map_or(&[], |(_, known)| known.entries.as_slice())
+    }
+
+    fn find(&self, word: &str) -> Option<(u32, &Known)> {
+        let mut alike = self.by_word.slots(fingerprint(word)).filter_map(|slot| Some((slot, self.words.get(slot)?)));
+        alike.find(|(_, known)| known.word == word)
     }
 
     /// The entries of `word` and of each word like it, with the likeness, best first.
@@ -106,7 +108,8 @@ mod tests {
             vocabulary.remove(&format!("model{number}"), 7);
         }
         vocabulary.add("a", 7);
-        assert_eq!(vocabulary.by_hash.values().collect::<Vec<_>>(), [&0]);
+        let slots = |word| vocabulary.by_word.slots(fingerprint(word)).collect::<Vec<_>>();
+        assert_eq!([slots("a"), slots("model7")], [vec![0], vec![]]);
         assert_eq!(vocabulary.by_trigram.values().flat_map(List::as_slice).count(), 1);
     }
 }
