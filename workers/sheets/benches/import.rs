@@ -22,7 +22,7 @@ type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 async fn main() -> Outcome<()> {
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("items.csv");
-    write_items(&file)?;
+    write_items(&file, 1)?;
 
     let copied = Scratch::postgres().await?;
     open(&copied).await?;
@@ -35,7 +35,8 @@ async fn main() -> Outcome<()> {
 
     for (database, scratch) in [("PostgreSQL", Scratch::postgres().await?), ("SQLite", Scratch::sqlite()?)] {
         let books = open(&scratch).await?;
-        for rows in ["new", "existing"] {
+        for (rows, seed) in [("new", 1), ("the same", 1), ("changed", 2)] {
+            write_items(&file, seed)?;
             let started = Instant::now();
             let imported = import(&books, &books.catalog["Item"], &file, &ImportOptions::default(), |_| {}).await?;
             let seconds = started.elapsed().as_secs_f64();
@@ -55,8 +56,8 @@ async fn open(scratch: &Scratch) -> Outcome<std::sync::Arc<Books>> {
     Ok(Books::open(scratch.open().await?, Catalog::new(&Default::default())?.into(), BookSettings::default()).await?)
 }
 
-fn write_items(path: &Path) -> Outcome<()> {
-    let (mut file, mut random) = (BufWriter::new(File::create(path)?), fastrand::Rng::with_seed(1));
+fn write_items(path: &Path, seed: u64) -> Outcome<()> {
+    let (mut file, mut random) = (BufWriter::new(File::create(path)?), fastrand::Rng::with_seed(seed));
     let words = ["Oak", "Steel", "Café", "Desk", "Lamp", "Chair", "Shelf", "Grey", "Large", "Folding"];
     writeln!(file, "{COLUMNS}")?;
     for number in 0..ROWS {
