@@ -154,7 +154,8 @@ impl Detail {
     pub(crate) fn outcome(&self) -> String {
         let it = &self.overview;
         let (dry, usage) = (if it.dry_run { " (a dry run: nothing was saved)" } else { "" }, it.usage);
-        let mut text = format!("Workload {} is {}{dry}.\n", it.id, it.status);
+        let verb = if it.status == Status::Failed { "has" } else { "is" };
+        let mut text = format!("Workload {} {verb} {}{dry}.\n", it.id, it.status);
         let words = self.trouble().or(it.summary.as_ref());
         text.extend(words.map(|words| format!("{}\n", indented(words, 2))));
         text.extend(

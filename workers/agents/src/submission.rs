@@ -3,7 +3,7 @@
 use base64::Engine as _;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use bytes::Bytes;
-use clerkd_books::{Fault, Result, Value, names, refuse};
+use clerkd_books::{Fault, Result, names, refuse};
 use clerkd_tools::FileRef;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -74,7 +74,7 @@ impl Submission {
         let listed = addresses(self.email_recipients.as_deref().unwrap_or_default()).collect::<Vec<_>>().join(";");
         given["email_recipients"] = Some(listed).filter(|listed| !listed.is_empty()).into();
         given.retain(|_, value| !value.is_null());
-        Ok(Value::from(&Sha256::digest(serde_json::to_vec(&given)?)[..16]).to_string())
+        Ok(hex::encode(&Sha256::digest(serde_json::to_vec(&given)?)[..16]))
     }
 
     /// A template's text says what to do and the sender's is what to do it with, so the two are joined.

@@ -68,6 +68,11 @@ pub fn date_with(text: &str, order: DateOrder) -> Option<NaiveDate> {
     let text = text.trim();
     let midnights = ["T00:00:00Z", "T00:00:00", " 00:00:00", " 00:00"];
     let text = midnights.iter().find_map(|midnight| text.strip_suffix(midnight)).unwrap_or(text);
+    // Most cells of a file are no dates, and trying every format on each would double the time to read it.
+    let numbers = || text.split(|c: char| !c.is_ascii_digit()).map(str::len).filter(|digits| *digits > 0);
+    if !numbers().any(|digits| digits == 8 || (digits == 4 && numbers().count() > 1)) {
+        return None;
+    }
     let read = |format: &&str| NaiveDate::parse_from_str(text, format).ok();
     let mut readings = UNMISTAKABLE_DATES.iter().chain(&numeric).filter_map(read);
     readings.find(|date| text.len() >= 8 && (1753..=9999).contains(&date.year()))

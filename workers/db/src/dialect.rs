@@ -30,6 +30,14 @@ impl Dialect {
         }
     }
 
+    /// Tests a text against the JSON array in `$1`. Unlike a list of parameters, it is one statement for any length.
+    pub fn in_json_array(self) -> &'static str {
+        match self {
+            Self::Sqlite => "IN (SELECT value FROM json_each($1))",
+            Self::Postgres => "= ANY (ARRAY(SELECT json_array_elements_text($1::json)))",
+        }
+    }
+
     /// Fills in `{now}`, the database's clock in milliseconds, so that nodes need not agree on the time; and
     /// `{skip_locked}`, which lets nodes claim rows side by side.
     pub(crate) fn expand(self, sql: &str) -> String {

@@ -95,7 +95,7 @@ impl fmt::Display for Value {
             Self::Boolean(flag) => flag.fmt(f),
             Self::Date(date) => date.fmt(f),
             Self::DateTime(time) => f.pad(&time.to_rfc3339_opts(SecondsFormat::Millis, true)),
-            Self::Bytes(bytes) => bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}")),
+            Self::Bytes(bytes) => f.write_str(&hex::encode(bytes)),
         }
     }
 }

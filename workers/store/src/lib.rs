@@ -36,13 +36,13 @@ pub struct Store {
 }
 
 impl Store {
-    /// Runs a query for any number of ids, a thousand at a time in place of `{among}`.
+    /// Runs a query for any number of ids, a thousand at a time, where it says `IN ({among})`.
     async fn fetch_among<T: FromQueryResult>(&self, sql: &str, ids: &[impl AsRef<str>]) -> Result<Vec<T>, Fault> {
         let mut rows = Vec::new();
+        let sql = sql.replace("IN ({among})", self.database.dialect().in_json_array());
         for ids in ids.chunks(1000) {
-            let places: Vec<_> = (1..=ids.len()).map(|n| format!("${n}")).collect();
-            let values: Vec<_> = ids.iter().map(|id| id.as_ref().into()).collect();
-            rows.extend(self.database.fetch(&sql.replace("{among}", &places.join(", ")), &values).await?);
+            let array = serde_json::to_string(&ids.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+            rows.extend(self.database.fetch(&sql, &[array.into()]).await?);
         }
         Ok(rows)
     }

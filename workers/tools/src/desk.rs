@@ -3,7 +3,7 @@
 //! Invariant: a desk is the fold of its agent's effects, so the journal alone restores it.
 
 use bytes::Bytes;
-use clerkd_books::{Link, Value};
+use clerkd_books::Link;
 use clerkd_sheets::Sheet;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -68,7 +68,7 @@ impl Desk {
 
 impl FileRef {
     pub fn new(name: String, bytes: Bytes) -> Self {
-        let hash = Value::from(&Sha256::digest(&bytes)[..]).to_string();
+        let hash = hex::encode(Sha256::digest(&bytes));
         Self { name, hash, size: bytes.len(), is_enclosed: false, bytes: Some(bytes) }
     }
 

@@ -61,7 +61,7 @@ pub(super) fn digest(message: &Message, arrived: Option<DateTime<Utc>>) -> Strin
 
 pub(super) fn hash<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> String {
     let hash = pieces.into_iter().fold(Sha256::new(), |hash, piece| hash.chain_update(Sha256::digest(piece)));
-    clerkd_books::Value::from(&hash.finalize()[..HASH_DIGITS / 2]).to_string()
+    hex::encode(&hash.finalize()[..HASH_DIGITS / 2])
 }
 
 #[test]

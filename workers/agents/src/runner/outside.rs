@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use clerkd_books::{Error, Fault, Result, Value};
+use clerkd_books::{Error, Fault, Result};
 use clerkd_models::Call;
 use clerkd_tools::{Reach, Tool};
 use sha2::{Digest, Sha256};
@@ -48,7 +48,7 @@ impl Runner<'_> {
         // The same call has the same key in every attempt; a second one like it in one attempt has another.
         let earlier = self.attempt()?.outside.iter().filter(|(other, _)| other == call).count();
         let identity = [self.job.lease.id.as_str(), &call.name, &call.arguments, &earlier.to_string()].join("\0");
-        let key = Value::from(&Sha256::digest(identity)[..16]).to_string();
+        let key = hex::encode(&Sha256::digest(identity)[..16]);
         let mut repeats = 0;
         loop {
             match self.call(tool, call, &key).await {

@@ -26,7 +26,7 @@ const LINE_SPACING: i64 = 10_000;
 
 /// A short name that only these parts have.
 fn digest(parts: &[&str]) -> String {
-    Value::from(&Sha256::digest(parts.join("\0"))[..12]).to_string()
+    hex::encode(&Sha256::digest(parts.join("\0"))[..12])
 }
 
 /// The rules of one table, beyond the types, lengths and relations of its description.

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use clerkd_books::{Result, Value, names, refuse};
+use clerkd_books::{Result, names, refuse};
 use clerkd_tools::TOOLBOX_MARK;
 use sha2::{Digest, Sha256};
 
@@ -36,7 +36,7 @@ fn plain(server: &str, own: &str) -> String {
 }
 
 fn hashed(server: &str, own: &str) -> String {
-    format!("{:.55}_{}", plain(server, own), Value::from(&Sha256::digest(own)[..4]))
+    format!("{:.55}_{}", plain(server, own), hex::encode(&Sha256::digest(own)[..4]))
 }
 
 #[cfg(test)]

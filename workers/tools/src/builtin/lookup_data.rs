@@ -94,7 +94,9 @@ impl Answer {
             }
             Verdict::Weak => (
                 "weak",
-                Some("None fits for certain. Take one only if it is clearly the same; or try another name or language."),
+                Some(
+                    "None fits for certain. Take one only if it is clearly the same; or try another name or language.",
+                ),
             ),
             Verdict::Nothing => ("nothing", Some("Try another name or a number, or treat it as unknown.")),
         };

@@ -133,7 +133,7 @@ fn fingerprint(sql: &str, inputs: &[Input], tables: &[Arc<Table>]) -> String {
     let table = |it: &Arc<Table>| (it.name.clone(), it.key.clone(), it.fields.iter().map(field).collect::<Vec<_>>());
     let inputs: Vec<_> = inputs.iter().map(|input| (field(&input.field), input.required)).collect();
     let all = serde_json::json!([sql, inputs, tables.iter().map(table).collect::<BTreeSet<_>>()]);
-    Value::from(&Sha256::digest(all.to_string())[..]).to_string()
+    hex::encode(Sha256::digest(all.to_string()))
 }
 
 #[async_trait]
