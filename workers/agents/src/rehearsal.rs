@@ -148,7 +148,7 @@ impl Engine {
             ..Submission::default()
         };
         for file in files {
-            let bytes = bytes::Bytes::from_owner(self.store.blob(&file.hash).await?);
+            let bytes = self.content(&file).await?;
             submission.files.push(FileRef { bytes: Some(bytes), ..file });
         }
         // Admission takes a mail's attachments out of it again.

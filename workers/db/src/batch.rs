@@ -7,7 +7,7 @@ use crate::{Fault, Kind, Value};
 
 /// One statement over any number of rows, in SQL that both databases take.
 ///
-/// `{rows}` in the SQL stands for a table `r` of the rows, with the declared columns. Steps must not depend on each
+/// `{rows}` in the SQL stands for a table `r` of the rows, with the declared columns, of which one may be bytes. Steps must not depend on each
 /// other's writes: on PostgreSQL they all see the database as it was before the batch.
 #[derive(Debug)]
 pub struct Step {

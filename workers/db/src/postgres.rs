@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use sqlx::error::BoxDynError;
 use sqlx::postgres::{PgArguments, PgConnectOptions};
-use sqlx::{Arguments, AssertSqlSafe, ConnectOptions, PgConnection, PgPool};
+use sqlx::{Arguments, AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool};
 
 use crate::batch::{Merged, Phase};
 use crate::{Dialect, Fault, Kind, Value, WriteError, quote};
@@ -84,6 +84,7 @@ impl Writer {
                 return Ok(connection);
             }
             self.planned = Instant::now();
+            connection.shrink_buffers();
             if sqlx::raw_sql("DISCARD PLANS").execute(&mut connection).await.is_ok() {
                 return Ok(connection);
             }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use clerkd_models::{Answer, Attachment, Conversation, Ending, Model, ModelError, ToolResult};
 use clerkd_store::Spending;
 
@@ -185,10 +184,7 @@ impl Runner<'_> {
         }
         let mut files = Vec::new();
         for file in &request.files {
-            let bytes = match &file.bytes {
-                Some(bytes) => bytes.clone(),
-                None => Bytes::from_owner(self.engine.store.blob(&file.hash).await?),
-            };
+            let bytes = self.engine.content(file).await?;
             files.push((Attachment { name: file.name.clone(), bytes }, file.is_enclosed));
         }
         let mut conversation = Conversation::new(self.agent(&frame.agent)?.prefix(model, self.has_recipients()));
