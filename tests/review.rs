@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{Gate, SALES, World, call, calls, order, says, until};
+use crate::world::{Gate, SALES, Turn, World, call, calls, order, says, until};
 
 #[tokio::test]
 async fn a_held_draft_is_saved_by_approval_without_a_model_call() {
@@ -105,20 +105,46 @@ async fn a_draft_that_no_longer_validates_runs_again_on_fresh_data() {
     assert!(world.orders().await.is_empty());
 }
 
-#[tokio::test]
-async fn no_update_is_lost_when_workloads_change_one_field() {
-    let world = World::new(&format!("{SALES}writes = ['Item']")).await;
-    let gate = Gate::default();
-    let done = says("Done.").after(&gate);
-    world.model.answer(move |turn| match turn.round() {
+/// Adds one to the price of a mug, and holds back its reply in one round.
+fn raise_price(world: &World, held_round: usize, gate: &Gate) {
+    let gate = gate.clone();
+    let reply = |turn: &Turn| match turn.round() {
         0 => call("find_data_set_as_current_context", json!({ "table": "Item", "key_value1": "MUG" })),
         1 => {
             let price =
                 serde_json::from_str::<serde_json::Value>(&turn.results()[0]).unwrap()["Unit Price"].as_i64().unwrap();
             call("update_field", json!({ "field": "Unit Price", "value": price + 1 }))
         }
-        _ => done.clone(),
-    });
+        _ => says("Done."),
+    };
+    world.model.answer(move |turn| if turn.round() == held_round { reply(turn).after(&gate) } else { reply(turn) });
+}
+
+#[tokio::test]
+async fn a_change_made_after_the_agent_read_the_record_is_not_lost_even_across_a_crash() {
+    for (theirs, calls, outcome) in
+        [("Unit Price\nMUG,13", 7, json!([[14, "Stoneware mug"]])), ("Description\nMUG,Cup", 4, json!([[13, "Cup"]]))]
+    {
+        let world = World::new(&format!("lease = '1s'\n{SALES}writes = ['Item']")).await;
+        let gate = Gate::default();
+        raise_price(&world, 1, &gate);
+        world.submit("w", &[]).await;
+        let daemon = world.serve().await;
+        world.model.until_called(2).await;
+        daemon.kill().await;
+        world.import("Item", &format!("No.,{theirs}\n")).await;
+        gate.open();
+        world.cli(&["workloads", "resume", "w"]).await.exits(0);
+        assert_eq!(world.sql("SELECT [Unit Price], Description FROM Item WHERE [No.] = 'MUG'").await, outcome);
+        assert_eq!(world.model.calls(), calls);
+    }
+}
+
+#[tokio::test]
+async fn no_update_is_lost_when_workloads_change_one_field() {
+    let world = World::new(&format!("{SALES}writes = ['Item']")).await;
+    let gate = Gate::default();
+    raise_price(&world, 2, &gate);
     let _daemon = world.serve().await;
     for id in ["a", "b", "c", "d"] {
         world.submit(id, &[]).await;

@@ -16,6 +16,9 @@ use crate::{Change, Draft, Link, Record, StatedTotal};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Edit {
     link: Link,
+    /// The stored record, if the agent has only found it; the other fields then say nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    found: Option<Difference>,
     /// The stored record, the first time that the draft changes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     stored: Option<Difference>,
@@ -40,6 +43,12 @@ struct Difference {
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+impl Edit {
+    fn about(link: Link) -> Self {
+        Self { link, found: None, stored: None, to: None, stated_total: None, ungranted: false, deleted: false }
+    }
 }
 
 impl Difference {
@@ -67,6 +76,7 @@ impl Draft {
     pub fn take_edits(&mut self) -> Vec<Edit> {
         let edits = self.edits();
         self.undo.clear();
+        self.found.new.clear();
         edits
     }
 
@@ -80,14 +90,7 @@ impl Draft {
             let table = &self.books.catalog.tables()[table];
             let link = Link::new(table, key);
             let Some(now) = self.change(table, key) else {
-                return was.map(|_| Edit {
-                    link,
-                    stored: None,
-                    to: None,
-                    stated_total: None,
-                    ungranted: false,
-                    deleted: false,
-                });
+                return was.map(|_| Edit::about(link));
             };
             let blank = || Arc::new(Record::blank(table, key));
             let version = |change: &Change| change.before.as_ref().map(|before| before.version);
@@ -98,6 +101,7 @@ impl Draft {
             let to = Some(Difference::between(&from, now.record()));
             Some(Edit {
                 link,
+                found: None,
                 stored,
                 to,
                 stated_total: now.stated_total,
@@ -105,7 +109,11 @@ impl Draft {
                 deleted: now.after.is_none(),
             })
         };
-        earliest.into_iter().filter_map(edit).collect()
+        let found = self.found.new.iter().filter_map(|id| self.found.records.get(id)).map(|record| {
+            let whole = Difference::between(&Record::blank(&record.table, &record.key()), record);
+            Edit { found: Some(whole), ..Edit::about(record.link()) }
+        });
+        found.chain(earliest.into_iter().filter_map(edit)).collect()
     }
 
     pub fn apply(&mut self, edit: &Edit) -> Result<(), Fault> {
@@ -113,6 +121,10 @@ impl Draft {
             self.books.catalog.resolve(&edit.link.table).map_err(|error| Fault::lasting(error.to_string()))?.clone();
         let key = stored_key(&table, &edit.link.key)?;
         let blank = Arc::new(Record::blank(&table, &key));
+        if let Some(found) = &edit.found {
+            self.found.records.insert((table.id, key), found.applied_to(&blank)?);
+            return Ok(());
+        }
         let (before, from) = match (&edit.stored, self.change(&table, &key)) {
             (Some(stored), _) => stored.applied_to(&blank).map(|stored| (Some(stored.clone()), stored))?,
             (None, Some(change)) => (change.before.clone(), change.record().clone()),

@@ -7,6 +7,7 @@ mod attachments;
 mod commit;
 mod edits;
 mod entry;
+mod found;
 mod rewind;
 mod sight;
 mod totals;
@@ -25,11 +26,10 @@ pub use self::commit::{Commit, Verdict};
 pub use self::edits::Edit;
 pub use self::rewind::{Drawn, Rewind};
 pub use self::totals::StatedTotal;
-use crate::record::stored_key;
 use crate::rules::dimensions::KnownSets;
 use crate::rules::general_journal::imbalance;
 use crate::rules::tally::Tally;
-use crate::{Books, Class, Grants, Key, Link, Record, Result, Table, names, refuse};
+use crate::{Books, Class, Grants, Key, Record, Result, Table, names, refuse};
 
 /// What a draft does to one record.
 #[derive(Clone, Debug)]
@@ -57,6 +57,7 @@ pub struct Draft {
     changes: BTreeMap<usize, BTreeMap<Key, Change>>,
     /// What each write since the last [`take_edits`](Self::take_edits) replaced.
     undo: Vec<(usize, Key, Option<Change>)>,
+    found: found::Found,
     /// During an inspection, the stored records that validation has read.
     relied_on: Option<BTreeMap<(usize, Key), Arc<Record>>>,
     /// By header table and key. They follow from the lines, and can be dropped at any time.
@@ -80,6 +81,7 @@ impl Draft {
             today: chrono::Local::now().date_naive(),
             changes: BTreeMap::new(),
             undo: Vec::new(),
+            found: found::Found::default(),
             relied_on: None,
             tallies: HashMap::default(),
             sets: KnownSets::default(),
@@ -120,11 +122,6 @@ impl Draft {
             None if let Some(seen) = self.rewind.get(table, key) => Ok(seen.clone()),
             None => self.books.get(table, key).await,
         }
-    }
-
-    pub async fn follow(&self, link: &Link) -> Result<Option<Arc<Record>>> {
-        let table = self.books.catalog.resolve(&link.table)?;
-        Ok(self.get(table, &stored_key(table, &link.key)?).await?)
     }
 
     /// The records whose fields have these values, in key order.
@@ -217,6 +214,7 @@ impl Draft {
 
     pub(crate) fn amend(&mut self, record: &Record, stored: Option<&Arc<Record>>, amend: impl FnOnce(&mut Change)) {
         let (table, key) = (&record.table, record.key());
+        let stored = stored.map(|stored| self.as_found(table, &key).unwrap_or(stored));
         let untouched =
             || Change { before: stored.cloned(), after: stored.cloned(), stated_total: None, ungranted: false };
         let mut change = self.change(table, &key).cloned().unwrap_or_else(untouched);

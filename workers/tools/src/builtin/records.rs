@@ -34,12 +34,13 @@ impl TypedTool for FindRecord {
         let Some(record) = work.draft.get(&table, &key).await? else {
             refuse!("{} does not exist; the key of {} is {}", Link::new(&table, &key), table.name, table.key_names());
         };
-        work.focus(&record);
-        let mut record = work.present(record).await?;
+        let mut shown = work.present(record.clone()).await?;
         if table.class != Class::Document {
-            work.services.sql.calculate(work.draft, &mut record).await?;
+            work.services.sql.calculate(work.draft, &mut shown).await?;
         }
-        Ok(record)
+        work.focus(&record);
+        work.draft.remember(&record);
+        Ok(shown)
     }
 }
 
