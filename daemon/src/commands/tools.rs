@@ -179,7 +179,7 @@ impl Session<'_> {
         let with_files = |batch: &mut Batch| {
             self.files
                 .iter()
-                .for_each(|file| clerkd_store::keep_blob(batch, &file.hash, file.bytes.as_deref().unwrap_or_default()));
+                .for_each(|file| clerkd_store::keep_blob(batch, &file.hash, file.bytes.clone().unwrap_or_default()));
         };
         let mut approved = Vec::new();
         loop {

@@ -136,7 +136,7 @@ impl Engine {
         let json = serde_json::to_string(&request).map_err(Fault::from)?;
         let mut batch = Batch::default();
         for file in &request.files {
-            clerkd_store::keep_blob(&mut batch, &file.hash, file.bytes.as_deref().unwrap_or_default());
+            clerkd_store::keep_blob(&mut batch, &file.hash, file.bytes.clone().unwrap_or_default());
         }
         let new = NewWorkload { id: &id, agent: &agent, request: &json, digest: &digest, dry_run, priority, is_batch };
         let (job, is_repeat) = match self.store.admit(&new, lease, batch).await? {

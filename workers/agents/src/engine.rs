@@ -156,7 +156,7 @@ impl Engine {
 
     async fn keep(&self, team: &Team) -> Result<(), Fault> {
         let mut batch = Batch::default();
-        clerkd_store::keep_blob(&mut batch, team.hash(), team.stored.bytes.as_deref().unwrap_or_default());
+        clerkd_store::keep_blob(&mut batch, team.hash(), team.stored.bytes.clone().unwrap_or_default());
         self.store.database.write(batch).await.map_err(|error| Fault::passing(error.to_string()))
     }
 
@@ -191,7 +191,7 @@ impl Engine {
     pub(crate) async fn content(&self, file: &clerkd_tools::FileRef) -> Result<bytes::Bytes, Fault> {
         match &file.bytes {
             Some(bytes) => Ok(bytes.clone()),
-            None => Ok(bytes::Bytes::from_owner(self.store.blob(&file.hash).await?)),
+            None => self.store.blob(&file.hash).await,
         }
     }
 

@@ -94,22 +94,18 @@ impl Books {
         Ok(self.database.change::<Reserved>(sql, &values).await?[0].next)
     }
 
-    /// The number that [`take`](Self::take) would give in a new process.
-    async fn peek(&self, counter: &Counter<'_>) -> Result<i64, Fault> {
+    /// The number that [`take`](Self::take) would give in a new process: past the counter, and past imported records.
+    async fn lowest_free(&self, counter: &Counter<'_>) -> Result<i64, Fault> {
         let sql = "SELECT max(next) FROM counters WHERE name = $1";
         let next = self.database.query(sql, &[(&counter.name).into()], &[Kind::Integer]).await?[0][0].as_integer();
-        Ok(next.max(self.lowest_free(counter).await?))
-    }
-
-    /// Imported records have numbers that no counter gave.
-    async fn lowest_free(&self, counter: &Counter<'_>) -> Result<i64, Fault> {
+        let from = counter.first.max(next);
         let column = quote(counter.field);
         let mut values: Vec<_> = counter.within.iter().map(|(_, value)| value.clone()).collect();
         let mut tests: Vec<_> =
             (1..).zip(&counter.within).map(|(n, (field, _))| format!("{} = ${n}", quote(field))).collect();
         if let Some(pattern) = &counter.pattern {
             let widest = 10_i64.pow(pattern.digits as u32) - 1;
-            values.extend([counter.first, pattern.last.min(widest)].map(|number| pattern.spell(number).into()));
+            values.extend([from, pattern.last.min(widest)].map(|number| pattern.spell(number).into()));
             let (low, high) = (values.len() - 1, values.len());
             let digits = format!("substr({column}, {}, {})", pattern.prefix.chars().count() + 1, pattern.digits);
             tests.push(format!("{column} BETWEEN ${low} AND ${high} AND length({column}) = length(${low})"));
@@ -123,7 +119,7 @@ impl Books {
             Value::Text(code) => Some(Pattern::of(code)?.1),
             number => Some(number.as_integer()),
         });
-        Ok(highest.map_or(counter.first, |highest| counter.first.max(highest.saturating_add(counter.step))))
+        Ok(highest.map_or(from, |highest| from.max(highest.saturating_add(counter.step))))
     }
 
     /// Gives back the numbers that this process has reserved and not used, unless another has reserved past them.
@@ -145,7 +141,7 @@ impl Draft {
             (Some(number), _) => number,
             (None, None) => self.books.take(counter).await?,
             (None, Some(Some(last))) => last + counter.step,
-            (None, Some(None)) => Box::pin(self.books.peek(counter)).await?,
+            (None, Some(None)) => Box::pin(self.books.lowest_free(counter)).await?,
         };
         if let Some(pretended) = &mut self.pretended {
             pretended.insert(counter.name.clone(), number);

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bytes::Bytes;
 use clerkd_migrations::{Migrator, MigratorTrait};
 use futures_util::stream::{BoxStream, StreamExt};
 use sea_orm::{
@@ -70,6 +71,8 @@ impl Database {
                 ("idle_in_transaction_session_timeout", "60s"),
                 ("client_min_messages", "warning"),
                 ("jit", "off"),
+                // A plan that was kept from when a table was small would go on reading all of it.
+                ("plan_cache_mode", "force_custom_plan"),
             ])
         });
         let unreadable = |_| Fault::lasting("the database URL is not of the form postgres://user:password@host/name");
@@ -197,7 +200,7 @@ impl Database {
             Ok(match (kind, self.dialect()) {
                 (Kind::Integer, _) => row.try_get_by_index::<Option<i64>>(index)?.into(),
                 (Kind::Boolean, _) => row.try_get_by_index::<Option<bool>>(index)?.into(),
-                (Kind::Bytes, _) => row.try_get_by_index::<Option<Vec<u8>>>(index)?.as_deref().into(),
+                (Kind::Bytes, _) => row.try_get_by_index::<Option<Vec<u8>>>(index)?.map(Bytes::from).into(),
                 (Kind::Decimal, Dialect::Postgres) => {
                     row.try_get_by_index::<Option<rust_decimal::Decimal>>(index)?.into()
                 }

@@ -140,6 +140,6 @@ fn bind_column<'a>(
         Kind::Boolean => array!(Boolean, Clone::clone),
         Kind::Date => array!(Date, Clone::clone),
         Kind::DateTime => array!(DateTime, Clone::clone),
-        Kind::Bytes => array!(Bytes, AsRef::<[u8]>::as_ref),
+        Kind::Bytes => array!(Bytes, |bytes: &'a bytes::Bytes| &bytes[..]),
     }
 }

@@ -17,7 +17,7 @@ pub(crate) async fn write(pool: &SqlitePool, steps: &[Merged<'_>]) -> Result<(),
                 serde_json::to_string(&rows.iter().map(|row| Stored(row)).collect::<Vec<_>>()).map_err(Fault::from)?;
             let mut query = sqlx::query(AssertSqlSafe(statement(step))).bind(json);
             if let Some(Value::Bytes(bytes)) = bytes_at.map(|at| &rows[0][at]) {
-                query = query.bind(&**bytes);
+                query = query.bind(&bytes[..]);
             }
             touched += match step.phase {
                 Phase::Check => query.fetch_all(&mut *transaction).await.map_err(failure)?.len() as u64,

@@ -1,8 +1,8 @@
 //! The values that a column can hold, and their one spelling as text.
 
 use std::fmt;
-use std::sync::Arc;
 
+use bytes::Bytes;
 use chrono::{DateTime, NaiveDate, SecondsFormat, Utc};
 use rust_decimal::Decimal;
 use serde::ser::Error;
@@ -19,7 +19,7 @@ pub enum Value {
     Boolean(bool),
     Date(NaiveDate),
     DateTime(DateTime<Utc>),
-    Bytes(Arc<[u8]>),
+    Bytes(Box<Bytes>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -95,7 +95,7 @@ impl fmt::Display for Value {
             Self::Boolean(flag) => flag.fmt(f),
             Self::Date(date) => date.fmt(f),
             Self::DateTime(time) => f.pad(&time.to_rfc3339_opts(SecondsFormat::Millis, true)),
-            Self::Bytes(bytes) => f.write_str(&hex::encode(bytes)),
+            Self::Bytes(bytes) => f.write_str(&hex::encode(&**bytes)),
         }
     }
 }
@@ -128,7 +128,7 @@ macro_rules! values_from {
 }
 
 values_from!(&str => Text, String => Text, &String => Text, i64 => Integer, Decimal => Decimal, bool => Boolean);
-values_from!(NaiveDate => Date, DateTime<Utc> => DateTime, &[u8] => Bytes);
+values_from!(NaiveDate => Date, DateTime<Utc> => DateTime, Bytes => Bytes);
 
 impl From<&Value> for Value {
     fn from(value: &Value) -> Self {

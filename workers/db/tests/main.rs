@@ -34,7 +34,11 @@ async fn every_kind_of_value_comes_back_as_it_was_written() {
     ];
     let row = |id: i64, bytes: &[u8]| {
         let values = kinds.iter().zip(texts).map(|(kind, text)| kind.parse(text).unwrap());
-        [id.into()].into_iter().chain(values).chain([bytes.into()]).collect::<Vec<Value>>()
+        [id.into()]
+            .into_iter()
+            .chain(values)
+            .chain([bytes::Bytes::copy_from_slice(bytes).into()])
+            .collect::<Vec<Value>>()
     };
     let rows = [row(1, b"\0\xff"), row(2, b"")];
     let (mut batch, insert) = (Batch::default(), insert(&kinds));

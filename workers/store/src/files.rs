@@ -27,18 +27,18 @@ static KEEP_FILE: LazyLock<Arc<Step>> = LazyLock::new(|| {
     Step::write(sql, [("workload_id", Text), ("name", Text), ("hash", Text), ("size", Integer)]).into()
 });
 
-pub fn keep_blob(batch: &mut Batch, hash: &str, bytes: &[u8]) {
+pub fn keep_blob(batch: &mut Batch, hash: &str, bytes: bytes::Bytes) {
     batch.add(&KEEP_BLOB, [hash.into(), bytes.into()]);
 }
 
 /// A file takes the place of an earlier one of its name. One batch may hold each name once.
-pub fn keep_file(batch: &mut Batch, lease: &Lease, name: &str, hash: &str, bytes: &[u8]) {
-    keep_blob(batch, hash, bytes);
+pub fn keep_file(batch: &mut Batch, lease: &Lease, name: &str, hash: &str, bytes: &bytes::Bytes) {
+    keep_blob(batch, hash, bytes.clone());
     batch.add(&KEEP_FILE, [lease.id.clone(), name.into(), hash.into(), (bytes.len() as i64).into()]);
 }
 
 impl Store {
-    pub async fn blob(&self, hash: &str) -> Result<Arc<[u8]>, Fault> {
+    pub async fn blob(&self, hash: &str) -> Result<bytes::Bytes, Fault> {
         match self
             .database
             .query("SELECT bytes FROM blobs WHERE hash = $1", &[hash.into()], &[Bytes])
@@ -46,7 +46,7 @@ impl Store {
             .concat()
             .pop()
         {
-            Some(Value::Bytes(bytes)) => Ok(bytes),
+            Some(Value::Bytes(bytes)) => Ok(*bytes),
             _ => Err(Fault::lasting(format!("the stored file {hash} is missing"))),
         }
     }
