@@ -152,14 +152,12 @@ impl Runner<'_> {
                 format!("the node that took it has no agent {}; add the agent and restart, or cancel", self.job.agent);
             return Err(Halt::Park { why, rest: Duration::from_secs(30) });
         }
-        if !self.run.steps.is_empty() {
-            self.draft = self.engine.draft();
-        }
-        if self.job.dry_run {
-            self.draft = self.engine.draft().dry();
-        }
         if let Some(rehearsal) = &self.job.rehearsal {
             self.draft = rehearsal.set_scene(self.engine.draft());
+        } else if self.job.dry_run {
+            self.draft = self.engine.draft().dry();
+        } else if !self.run.steps.is_empty() {
+            self.draft = self.engine.draft();
         }
         self.talks.clear();
         Ok(self.record(Event::Start { team: self.team.hash().to_owned() })?)
