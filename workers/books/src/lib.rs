@@ -38,6 +38,7 @@ pub use filter::{Comparison, Filter};
 pub use grants::Grants;
 pub use record::{Key, Link, Record};
 pub use rules::journals::Journal;
+pub use rules::money::rounded;
 pub use rules::side::{PURCHASES, SALES, Side};
 pub use settings::BookSettings;
 pub use storage::{ENTERED, VERSION, new_version};

@@ -1,8 +1,8 @@
 //! A report that has been run, before it takes the form of Markdown or PDF.
 
-use clerkd_books::{Result, Value, refuse};
+use clerkd_books::{Result, Value, refuse, rounded};
 use indexmap::IndexMap;
-use rust_decimal::{Decimal, RoundingStrategy};
+use rust_decimal::Decimal;
 
 /// That of Business Central's unit amounts and quantities.
 const MOST_DECIMALS: u32 = 5;
@@ -192,10 +192,6 @@ impl Marks {
         }
         if decimals > 0 { format!("{text}{}{fraction:0<1$}", self.decimal, decimals as usize) } else { text }
     }
-}
-
-pub(crate) fn rounded(number: Decimal, decimals: u32) -> Decimal {
-    number.round_dp_with_strategy(decimals, RoundingStrategy::MidpointAwayFromZero)
 }
 
 /// An empty cell for zero.

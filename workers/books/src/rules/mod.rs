@@ -8,7 +8,7 @@ pub(crate) mod item_journal;
 pub(crate) mod journals;
 pub(crate) mod line;
 pub(crate) mod master;
-mod money;
+pub(crate) mod money;
 pub(crate) mod side;
 pub(crate) mod tally;
 pub(crate) mod twins;

@@ -17,10 +17,15 @@ pub(super) struct Precision {
     pub(super) unit_amount: Decimal,
 }
 
-/// `number * times / over`, to a multiple of `precision`, with halves away from zero.
+/// Halves go away from zero, as in Business Central.
+pub fn rounded(number: Decimal, decimals: u32) -> Decimal {
+    number.round_dp_with_strategy(decimals, RoundingStrategy::MidpointAwayFromZero)
+}
+
+/// `number * times / over`, rounded to a multiple of `precision`.
 pub(super) fn scaled(number: Decimal, times: Decimal, over: Decimal, precision: Decimal) -> Result<Decimal> {
     let steps = number.checked_mul(times).and_then(|product| product.checked_div(over.checked_mul(precision)?));
-    let steps = steps.map(|steps| steps.round_dp_with_strategy(0, RoundingStrategy::MidpointAwayFromZero));
+    let steps = steps.map(|steps| rounded(steps, 0));
     match steps.and_then(|steps| steps.checked_mul(precision)).filter(|result| field::holds(*result)) {
         Some(result) => Ok(result.normalize()),
         None => refuse!("the result of {number} × {times} is too large for the books"),

@@ -7,14 +7,14 @@ mod sheet;
 use std::sync::Arc;
 
 use chrono::NaiveDate;
-use clerkd_books::{FieldType, Input, Record, Result, Value, refuse};
+use clerkd_books::{FieldType, Input, Record, Result, Value, refuse, rounded};
 use rust_decimal::Decimal;
 
 use self::sheet::{BASE, Formulas, Sheet, is_formula, shown};
 use crate::Source;
 use crate::chart::{ACCOUNTS, ENTRIES};
 use crate::page::{Page, Request};
-use crate::report::{Column, Grid, Section, Style, cells, facts, rounded};
+use crate::report::{Column, Grid, Section, Style, cells, facts};
 
 pub(crate) const REPORTS: &str = "Financial Report";
 const ROWS: &str = "Acc. Schedule Line";

@@ -1,10 +1,10 @@
 //! The stock of each item, and its value at the item's unit cost.
 
-use clerkd_books::{Result, refuse};
+use clerkd_books::{Result, refuse, rounded};
 
 use crate::Source;
 use crate::page::{Page, Request};
-use crate::report::{Column, Grid, Section, Style, cells, facts, rounded, unless_zero};
+use crate::report::{Column, Grid, Section, Style, cells, facts, unless_zero};
 use crate::view::Item;
 
 const ITEMS: &str = "Item";

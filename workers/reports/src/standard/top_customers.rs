@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use clerkd_books::{FieldType, Input, Record, Result, refuse};
+use clerkd_books::{FieldType, Input, Record, Result, refuse, rounded};
 use rust_decimal::Decimal;
 
 use super::{CUSTOMER_ENTRIES, CUSTOMERS, customers, unconverted};
 use crate::Source;
 use crate::page::{Page, Request};
-use crate::report::{Column, Grid, Section, Style, cells, facts, rounded};
+use crate::report::{Column, Grid, Section, Style, cells, facts};
 use crate::view::Item;
 
 const SALES: &str = "Sales (LCY)";

@@ -1,7 +1,7 @@
 //! Amounts that follow from other numbers in the same row of a file.
 
-use clerkd_books::{Class, Table};
-use rust_decimal::{Decimal, RoundingStrategy};
+use clerkd_books::{Class, Table, rounded};
+use rust_decimal::Decimal;
 
 const DISCOUNT: &str = "Line Discount Amount";
 const DISCOUNT_SHARE: &str = "Line Discount %";
@@ -63,5 +63,5 @@ fn share(amount: Decimal, percent: Decimal) -> Option<Decimal> {
 }
 
 fn cents(amount: Decimal) -> Decimal {
-    amount.round_dp_with_strategy(2, RoundingStrategy::MidpointAwayFromZero)
+    rounded(amount, 2)
 }
